@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from lucille.components.files import Rejected
 from lucille.document import ID, Document
 from lucille.results import StageResult
@@ -135,7 +137,7 @@ class Output(NamedTuple):
         return self.token > POSITION_MASK
 
 
-class Claim(NamedTuple):
+class Claim(Struct, gc=False):
     """A place in the index that a published document is about to write to, or to empty."""
 
     position: int

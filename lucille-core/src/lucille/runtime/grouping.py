@@ -154,9 +154,10 @@ class Grouping:
         """Deletes outputs that belong to no batch. Returns the reasons of those that were refused, by position."""
         by_target: dict[tuple[str | None, int], dict[int, Delete]] = {}
         repeats: Counter[str] = Counter()  # One id may stand under several routing keys.
-        for position, (index, doc_id, routing) in enumerate(addresses):
+        for position, address in enumerate(addresses):
+            index, doc_id = address.target, address.id
             repeats[doc_id] += 1
-            deletion = Delete(index or self._index, doc_id, Document.wrap({ID: doc_id}), routing)
+            deletion = Delete(index or self._index, doc_id, Document.wrap({ID: doc_id}), address.routing)
             by_target.setdefault((index, repeats[doc_id]), {})[position] = deletion
         refused: dict[int, str] = {}
         for deletions in by_target.values():

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,19 @@ from typing import Any
 from lucille.state.store import Sql, StateStore
 
 _BUSY_SECONDS = 60  # Runs of other configs share the file.
+
+
+class _Statements:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Iterable[tuple[Any, ...]]:
+        # sqlite3 binds a bytearray at once. For bytes it first seeks an adapter, which takes several times as long.
+        bound = [bytearray(each) if type(each) is bytes else each for each in parameters]
+        return self._connection.execute(statement, bound)
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
+        self._connection.executemany(statement, rows)
 
 
 class SQLiteStore(StateStore):
@@ -37,7 +50,7 @@ class SQLiteStore(StateStore):
         with self._connect() as connection:
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.execute("BEGIN IMMEDIATE")
-            yield connection
+            yield _Statements(connection)
 
     def query(self, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         return self._connect().execute(statement, parameters).fetchall()

@@ -68,7 +68,11 @@ class Tracker:
 
     def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
         entries = batch.entries
-        known = [(entry, Address(*claim[1:4])) for claim in claims if (entry := entries.get(claim.position))]
+        known = [
+            (entry, Address(claim.target_index, claim.id, claim.routing))
+            for claim in claims
+            if (entry := entries.get(claim.position))
+        ]
         return self._recording.claim(known) if known else []
 
     def settle(self, settled: Iterable[tuple[Batch, Receipt]], ended: Iterable[TrackedItem]) -> None:

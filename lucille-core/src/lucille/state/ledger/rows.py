@@ -3,7 +3,7 @@
 import json
 import zlib
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Self
 
 from msgspec import Struct
 
@@ -80,7 +80,7 @@ class Entry(Struct, gc=False):
     refused: bool = False
 
 
-class Address(NamedTuple):
+class Address(Struct, frozen=True, gc=False):
     """A place in the index. A `target` of None is the indexer's own."""
 
     target: str | None
@@ -93,7 +93,7 @@ class Address(NamedTuple):
         if self.target is None and self.routing is None and len(place) <= LONGEST_WHOLE_KEY:
             return place, 0, None
         variant = 0 if self.routing is None else zlib.crc32(short_key(self.routing)) + 1
-        return place, variant, json.dumps(self)
+        return place, variant, json.dumps([self.target, self.id, self.routing])
 
     @classmethod
     def from_columns(cls, place: bytes, detail: str | None) -> Self:
