@@ -6,6 +6,7 @@ import shutil
 import stat
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
@@ -49,11 +50,11 @@ class LocalStorage(Storage):
                 yield Unlisted(folder_uri, error.strerror or str(error))
 
     def _list_folder(self, path: str, uri: str, folders: list[tuple[str, str]]) -> Iterator[FileInfo]:
-        with os.scandir(path) as entries:
+        with _scan(path) as entries:
             for entry in entries:
                 entry_uri = f"{uri}/{escape(name := entry.name)}"
                 if entry.is_dir(follow_symlinks=False):
-                    folders.append((entry.path, entry_uri))
+                    folders.append((str(Path(path, name)), entry_uri))
                     continue
                 try:
                     status = entry.stat(follow_symlinks=False)
@@ -62,7 +63,7 @@ class LocalStorage(Storage):
                 if stat.S_ISREG(status.st_mode):
                     yield _describe(entry_uri, name, status)
                 else:
-                    yield from self._describe_special(entry.path, entry_uri, status)
+                    yield from self._describe_special(str(Path(path, name)), entry_uri, status)
 
     def _describe_special(self, path: str, uri: str, status: os.stat_result) -> Iterator[FileInfo]:
         """A link has its own size and dates, but changes with its target."""
@@ -90,6 +91,16 @@ class LocalStorage(Storage):
         names = itertools.chain([source.name], (f"{source.stem} ({n}){source.suffix}" for n in itertools.count(2)))
         with _moving:
             shutil.move(source, next(parent / name for name in names if not os.path.lexists(parent / name)))
+
+
+@contextmanager
+def _scan(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Through the folder's descriptor where there is one, so that `stat` need not follow each file's whole path."""
+    with ExitStack() as stack:
+        folder: int | str = path
+        if os.scandir in os.supports_fd:
+            stack.callback(os.close, folder := os.open(path, os.O_RDONLY | os.O_DIRECTORY))
+        yield stack.enter_context(os.scandir(folder))
 
 
 _HAS_BIRTH_TIME = hasattr(os.stat_result, "st_birthtime")

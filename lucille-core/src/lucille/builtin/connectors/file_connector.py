@@ -148,7 +148,7 @@ class FileConnector(ReadsFiles, Connector):
             if isinstance(found, Unlisted):
                 self._listed_all = False
                 publisher.reject(self._reader.doc_id(found.uri), f"cannot list {found.uri}: {found.reason}")
-            elif self._filter.accepts(found):
+            elif self._filter.accepts_all or self._filter.accepts(found):
                 yield found
             else:
                 publisher.keep(found.uri)

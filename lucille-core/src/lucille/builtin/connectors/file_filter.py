@@ -15,6 +15,7 @@ class FileFilter:
         self._excludes = options.excludes
         cutoff = options.last_modified_cutoff
         self._oldest_ns = None if cutoff is None else time.time_ns() - int(cutoff.total_seconds() * 1e9)
+        self.accepts_all = not (self._includes or self._excludes or cutoff is not None)
         self._skipped = {folder_key(folder) for folder in (*options.paths_to_skip, *move_targets)}
 
     def accepts(self, file: FileInfo) -> bool:

@@ -30,7 +30,7 @@ class Absence:
         self._tidying = Tidying(source)
         self._allow_deletes = allow_deletes
         self._is_plan = is_plan
-        self._is_possible = screen.has_read or screen.items_found != source.items.count()
+        self._is_possible = screen.has_read or not screen.found_every_item()
 
     def documents(self) -> Iterator[Absent]:
         marks, last_known = self._screen.document_marks, self._screen.documents.last_known

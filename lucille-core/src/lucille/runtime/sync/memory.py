@@ -67,7 +67,7 @@ class ReadAhead(Generic[R]):
             ahead = self._table.after(number, length + 1)
             if len(ahead) > length:
                 self._windows[ahead.pop().number] = min(4 * length, _LONGEST_WINDOW)
-            self._rows.update((row.key, row) for row in ahead)
+            self._rows |= {row.key: row for row in ahead}
         else:
             self._windows[number + 1] = _FIRST_WINDOW
         _trim(self._rows)

@@ -31,7 +31,7 @@ class Screen:
         self.items_found = 0
         """How many of the ledger's items are still there, and were so in the last run."""
         self.has_read = self.listing_is_complete = False
-        self._summary = source.summary
+        self._source, self._summary = source, source.summary
         self._explain = explain
         self._ignored = frozenset([RUN_ID, *(policy.sync.ignore_fields if policy.sync else ())])
         rest = policy.tracking.rest
@@ -86,6 +86,10 @@ class Screen:
     def finish(self) -> None:
         if self.loose is not None:
             self._weigh_strays(self.loose)
+
+    def found_every_item(self) -> bool:
+        # Counting reads all the rows, and there is no need unless their numbers have gaps.
+        return self.items_found == self.items.last_known or self.items_found == self._source.items.count()
 
     def _weigh_strays(self, visit: Visit) -> None:
         if visit.known and visit.strays > visit.known.strays:

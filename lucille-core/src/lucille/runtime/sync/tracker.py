@@ -148,7 +148,7 @@ class Tracker:
                 f"Documents that seem to be gone from {item} stay, as one may be its newly unreadable record."
                 " Mend that record, or run with --allow-deletes."
             )
-        if changed or screen.items_found != source.items.count():
+        if changed or not screen.found_every_item():
             Tidying(source).forget_empty_items()
         count, example = review_shared(source)
         if count and screen.policy.sync:
