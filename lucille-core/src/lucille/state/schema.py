@@ -58,7 +58,6 @@ _TABLES = [
         read_at DOUBLE PRECISION NOT NULL,
         PRIMARY KEY (source, number)
     ) {clustered}""",
-    "CREATE INDEX IF NOT EXISTS lucille_items_by_key ON lucille_items (key)",
     """CREATE TABLE IF NOT EXISTS lucille_documents (
         source BIGINT NOT NULL,
         number BIGINT NOT NULL,
@@ -74,7 +73,6 @@ _TABLES = [
         location {bytes},
         PRIMARY KEY (source, number)
     ) {clustered}""",
-    "CREATE INDEX IF NOT EXISTS lucille_documents_by_key ON lucille_documents (key)",
     "CREATE INDEX IF NOT EXISTS lucille_documents_by_item ON lucille_documents (source, item, number)",
     "CREATE INDEX IF NOT EXISTS lucille_shared ON lucille_documents (source, shared, number) WHERE shared = 1",
     "CREATE INDEX IF NOT EXISTS lucille_untidy ON lucille_documents (source, untidy, number) WHERE untidy = 1",
@@ -87,12 +85,19 @@ _TABLES = [
         run INTEGER NOT NULL,
         PRIMARY KEY (source, document, place, variant)
     ) {clustered}""",
-    "CREATE INDEX IF NOT EXISTS lucille_claims_by_place ON lucille_claims (place)",
 ]
+KEY_INDEXES = {
+    name: f"CREATE INDEX IF NOT EXISTS {name} ON {columns}"
+    for name, columns in [
+        ("lucille_items_by_key", "lucille_items (key)"),
+        ("lucille_documents_by_key", "lucille_documents (key)"),
+        ("lucille_claims_by_place", "lucille_claims (place)"),
+    ]
+}
 
 
 def create_tables(sql: "Sql", bytes_type: str, clustered: str) -> None:
-    for statement in _TABLES:
+    for statement in [*_TABLES, *KEY_INDEXES.values()]:
         sql.execute(statement.format(bytes=bytes_type, clustered=clustered))
     sql.execute("INSERT INTO lucille_format VALUES (?) ON CONFLICT DO NOTHING", [FORMAT_VERSION])
 

@@ -29,6 +29,7 @@ class _Statements:
 class SQLiteStore(StateStore):
     bytes_type = "BLOB"
     clustered = "WITHOUT ROWID"
+    defers_indexes = True
 
     def __init__(self, location: str) -> None:
         super().__init__(location)

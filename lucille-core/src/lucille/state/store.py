@@ -30,6 +30,8 @@ class StateStore(ABC):
     """The column type for bytes."""
     clustered: ClassVar[str] = ""
     """The option, if there is one, that keeps a table's rows in the order of its primary key."""
+    defers_indexes: ClassVar[bool] = False
+    """Whether an empty ledger is filled before it is indexed. Only for a store that speaks SQLite's dialect."""
 
     def __init__(self, location: str) -> None:
         self.location = location
@@ -67,6 +69,7 @@ class JobState:
     def __init__(self, store: StateStore, config_name: str, target: str) -> None:
         self._store = store
         self.job = hashlib.sha256(f"{config_name}\n{target}".encode(errors="surrogatepass")).hexdigest()[:16]
+        self.defers_indexes = store.defers_indexes
         self._mutex = threading.RLock()
         self._holder: str | None = None
         self._is_ready = False

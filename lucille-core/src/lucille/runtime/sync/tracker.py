@@ -18,6 +18,7 @@ from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.screen import Screen
 from lucille.runtime.sync.sweep import remove_superseded, sweep
 from lucille.state.codec import decode_text
+from lucille.state.ledger.first_load import begin_first_load, end_first_load
 from lucille.state.ledger.recording import Recording
 from lucille.state.ledger.rows import Address, Entry, Outcome
 from lucille.state.ledger.sharing import review_shared
@@ -28,8 +29,9 @@ log = logging.getLogger("lucille")
 
 
 def open_source(session: Session, name: str, connector: Connector, pipeline: PipelineConfig) -> Source:
-    """The connector's part of the ledger, as this run must see it. Nothing is written."""
+    """The connector's part of the ledger, as this run must see it. Nothing of this run is written."""
     assert session.state is not None
+    end_first_load(session.state)
     source = Source(session.state, name, session.config.connector_names)
     identity, redo_reason = None, "a full run was asked for" if session.options.full else None
     if session.rebuild is not None:
@@ -59,6 +61,7 @@ class Tracker:
             log.info("%s: everything is done again, as %s", result.name, source.summary.redo_reason)
         source.record_run(session.options.run_id)
         self.screen = Screen(source, policy)
+        begin_first_load(source.state)
         self._recording = Recording(source, tidies=knows_outputs)
 
     def submitting(self, batch: Batch) -> None:
@@ -107,6 +110,7 @@ class Tracker:
     def remove_absent(self, send: Callable[[Document, Entry], None] | None) -> None:
         """Call it once all is settled. `send` publishes a tombstone, or is None if there is no need of them."""
         screen, source = self.screen, self._source
+        end_first_load(source.state)
         if not screen.listing_is_complete:
             remove_superseded(source, screen)
             return

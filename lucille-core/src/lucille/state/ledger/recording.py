@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
+from lucille.state.ledger import first_load
 from lucille.state.ledger.rows import Address, Entry, Outcome, Visit
-from lucille.state.ledger.sharing import flag_shared, sharing_ids, sharing_places
+from lucille.state.ledger.sharing import Flags, flag_shared, sharing_ids, sharing_places
 from lucille.state.ledger.source import Source
 from lucille.state.statements import execute_for_rows, execute_for_values
 from lucille.state.store import Sql
@@ -20,6 +21,7 @@ class Recording:
         self._number, self._run = source.number, source.summary.run
         self._tidies = tidies
         self._started = time.time()
+        self._rows_written = 0
 
     def claim(self, claims: Sequence[tuple[Entry, Address]]) -> list[Address]:
         """Voids what was confirmed of these documents, and adds to their claims.
@@ -33,7 +35,9 @@ class Recording:
         with self._source.state.transaction() as sql:
             fresh = list({entry.number: entry for entry, _ in claims if not entry.recorded}.values())
             self._announce(sql, fresh)
-            shared = sharing_ids(sql, self._source, fresh) | sharing_places(sql, self._source, rows)
+            shared: Flags = set()
+            if self._has_indexes(sql, len(rows), needed=bool(self._source.summary.routed)):
+                shared = sharing_ids(sql, self._source, fresh) | sharing_places(sql, self._source, rows)
             self._write_documents(sql, ((entry, Outcome.UNCONFIRMED) for entry in fresh))
             displaced = self._displaced(sql, rows) if self._source.summary.routed else []
             execute_for_rows(
@@ -48,23 +52,35 @@ class Recording:
 
     def settle(self, outcomes: Sequence[tuple[Entry, Outcome]], ended: Iterable[Visit], cursor: str | None) -> None:
         """Records how documents ended, the items that have ended with them, and a cursor that is now safe."""
+        visits = {visit.number: visit for visit in ended}
         # If this is lost, they are only done again.
         with self._source.state.transaction(durable=False) as sql:
             self._announce(sql, fresh := [entry for entry, _ in outcomes if not entry.recorded])
-            shared = sharing_ids(sql, self._source, fresh)
+            deletions = [(each.key, each.number) for each, end in outcomes if each.deletes and end is Outcome.REMOVED]
+            has_indexes = self._has_indexes(sql, len(outcomes) + len(visits), needed=bool(deletions))
+            shared = sharing_ids(sql, self._source, fresh) if has_indexes else set()
             self._write_documents(sql, outcomes)
             flag_shared(sql, shared)
             sql.executemany(
                 f"UPDATE lucille_documents SET {removal(self._run)}"
                 f" WHERE key = ? AND source + 0 = {self._number} AND number < ? AND outcome <> {Outcome.REMOVED}",
-                [(entry.key, entry.number) for entry, end in outcomes if entry.deletes and end is Outcome.REMOVED],
+                deletions,
             )
             statement = f"UPDATE lucille_documents SET refused = 1 WHERE number IN ($rows) AND source = {self._number}"
             execute_for_values(sql, statement, (entry.number for entry, _ in outcomes if entry.refused))
-            self._end_items(sql, {visit.number: visit for visit in ended})
+            self._end_items(sql, visits)
             if cursor is not None:
                 self._source.summary.saved_cursor = cursor
                 sql.execute(f"UPDATE lucille_sources SET saved_cursor = ? WHERE source = {self._number}", [cursor])
+
+    def _has_indexes(self, sql: Sql, coming_rows: int, *, needed: bool) -> bool:
+        """False in a first load, which this ends if keys must be looked up, or if it has grown long."""
+        self._rows_written += coming_rows
+        if not first_load.is_first_load(self._source.state, sql):
+            return True
+        if ends := needed or self._rows_written > first_load.MOST_DEFERRED_ROWS:
+            first_load.build_indexes(sql)
+        return ends
 
     def _announce(self, sql: Sql, entries: Sequence[Entry]) -> None:
         """Voids the versions of their items."""
