@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import hashlib
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -127,6 +128,7 @@ class Bench:
             if afresh:
                 shutil.rmtree(site / ".lucille", ignore_errors=True)
                 (site / "lucille.db").unlink(missing_ok=True)
+            os.sync()  # Or this run would pay for the last one's writes.
             measurement = lucille(configure(site, "files", f"indexer.type: SQLite\n{more}"))
             assert count_rows(site / "lucille.db") == 3 * count
             return measurement
