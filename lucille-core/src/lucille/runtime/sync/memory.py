@@ -59,9 +59,6 @@ class ReadAhead(Generic[R]):
                 self._read_on(row.number)
         return row
 
-    def put_back(self, row: R) -> None:
-        self._rows[row.key] = row
-
     def _read_on(self, number: int) -> None:
         if length := self._windows.pop(number, 0):
             ahead = self._table.after(number, length + 1)

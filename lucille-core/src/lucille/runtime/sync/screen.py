@@ -32,6 +32,7 @@ class Screen:
         """How many of the ledger's items are still there, and were so in the last run."""
         self.has_read = self.listing_is_complete = False
         self._source, self._summary = source, source.summary
+        self._settled = ReadAhead(source.settled_items())
         self._explain = explain
         self._ignored = frozenset([RUN_ID, *(policy.sync.ignore_fields if policy.sync else ())])
         rest = policy.tracking.rest
@@ -45,12 +46,14 @@ class Screen:
     # Items
 
     def skip_if_unchanged(self, key: str, version: str) -> bool:
+        """Knows the common case alone. The others are for `open`."""
         with self._lock:
-            if (known := self.items.find(short_key(key))) is None:
+            known = self._settled.find(short_key(key)) if self.policy.skips_items else None
+            if known is None or known.version != short_key(version):
                 return False
-            marks = self._note_found(known, SEEN)
-            if self._why_read(known, short_key(version), marks):
-                self.items.put_back(known)
+            marks = self.item_marks.add(known.number, SEEN)
+            self.items_found += not marks & SEEN
+            if marks & (READ | REDO):
                 return False
             self.unchanged += known.documents
             return True

@@ -36,6 +36,15 @@ class ItemRow(Struct, gc=False):
     read_at: float
 
 
+class SettledRow(Struct, gc=False):
+    """As much of an item as it takes to pass over it."""
+
+    number: int
+    key: bytes
+    version: bytes | None
+    documents: int
+
+
 class DocumentRow(Struct, gc=False):
     number: int
     key: bytes

@@ -9,11 +9,11 @@ from itertools import starmap, zip_longest
 from typing import Any, Generic, TypeVar
 
 from lucille.java import format_instant
-from lucille.state.ledger.rows import DocumentRow, ItemRow
+from lucille.state.ledger.rows import DocumentRow, ItemRow, SettledRow
 from lucille.state.statements import ROWS_A_STATEMENT
 from lucille.state.store import JobState
 
-R = TypeVar("R", ItemRow, DocumentRow)
+R = TypeVar("R", ItemRow, SettledRow, DocumentRow)
 
 Fingerprint = Sequence[Sequence[str]]
 """What decides a document's outputs: pairs of a part's description and its digest."""
@@ -37,14 +37,17 @@ class Summary:
 
 
 class Table(Generic[R]):
-    """A source's items or documents. They are numbered in the order in which they first came."""
+    """A source's items or documents. They are numbered in the order in which they first came.
 
-    def __init__(self, state: JobState, source: int, name: str, row: type[R]) -> None:
+    Rows that fail the condition `only` are never returned, but they are counted.
+    """
+
+    def __init__(self, state: JobState, source: int, name: str, row: type[R], only: str = "1 = 1") -> None:
         self._state = state
         self._source = source
         self._name = name
         self._row: type[R] = row
-        self._select = f"SELECT {', '.join(row.__struct_fields__)} FROM {name}"
+        self._select = f"SELECT {', '.join(row.__struct_fields__)} FROM {name} WHERE {only}"
 
     def last_number(self) -> int:
         found = self._state.query(f"SELECT max(number) FROM {self._name} WHERE source = {self._source}")
@@ -70,7 +73,7 @@ class Table(Generic[R]):
             number = page[-1].number
 
     def _rows(self, condition: str, *parameters: Any) -> list[R]:
-        return list(starmap(self._row, self._state.query(f"{self._select} WHERE {condition}", *parameters)))
+        return list(starmap(self._row, self._state.query(f"{self._select} AND {condition}", *parameters)))
 
 
 class Source:
@@ -110,6 +113,11 @@ class Source:
                 f"INSERT INTO lucille_sources (source, {_COLUMNS}) VALUES (?{', ?' * len(values)})",
                 [self.number, *values],
             )
+
+    def settled_items(self) -> Table[SettledRow]:
+        """The items of which nothing is left to do unless they change."""
+        settled = f"run >= {self.summary.valid_from} AND leftovers = 0 AND missed = 0"
+        return Table(self.state, self.number, "lucille_items", SettledRow, only=settled)
 
     def count_with_outputs(self) -> int:
         found = self.state.query(f"SELECT count(DISTINCT document) FROM lucille_claims WHERE source = {self.number}")
