@@ -8,6 +8,7 @@ import pytest
 from lucille import Connector, ConnectorError, Document, Stage
 from lucille.state.ledger import first_load
 from lucille.state.schema import KEY_INDEXES
+from lucille.state.sqlite import SQLiteStore
 from lucille.state.store import JobState
 
 
@@ -107,3 +108,17 @@ def test_a_deletion_ends_it(job, midway):
     job.run()
     assert seen == [True]
     assert "alone" not in job.engine.texts()
+
+
+def test_a_job_that_loses_the_race_to_create_the_store_leaves_it_be(job):
+    """Indexes made as a side effect would come without the flags."""
+    with closing(JobState.open(".lucille", None, "winner", "index")) as winner:
+
+        class Overtaken(SQLiteStore):
+            def transaction(self, **options):
+                first_load.begin_first_load(winner)
+                return super().transaction(**options)
+
+        with closing(JobState(Overtaken(".lucille"), "", "loser")) as loser:
+            loser.hold("the loser", create=True)
+    assert not is_indexed()

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import lucille
 from lucille import Connector, Document
+from lucille.state.schema import create_tables
 from lucille_testing import play_sync_history
 
 
@@ -69,7 +71,18 @@ def test_a_second_run_names_the_first(url):
     assert f"run {first.run_id[:8]} (process " in seconds[0].error
 
 
-def test_two_jobs_may_create_the_tables_at_once(url):
+def test_of_jobs_that_start_at_once_only_one_creates_the_tables(url, monkeypatch):
+    """A second would wait for the rows that the first is writing, and may deadlock with it."""
+
+    def create_once_the_others_wait(sql, *options):
+        creators.append(threading.current_thread())
+        waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+        deadline = time.monotonic() + 60
+        while len(creators) == 1 and sql.execute(waiting) != [(3,)]:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        create_tables(sql, *options)
+
     def start(number):
         config = {"runner": {"state": url}, "indexer": {"type": "JSONL"}, "jsonl": {"path": f"{number}.jsonl"}}
         connector = {"class": "SequenceConnector", "numDocs": 1, "pipeline": "main", "sync": {}}
@@ -77,13 +90,14 @@ def test_two_jobs_may_create_the_tables_at_once(url):
             lucille.run({**config, "connectors": [connector], "pipelines": [{"name": "main", "stages": []}]}).error
         )
 
-    errors = []
+    monkeypatch.setattr("lucille.state.store.create_tables", create_once_the_others_wait)
+    errors, creators = [], []
     threads = [threading.Thread(target=start, args=[number]) for number in range(4)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert errors == [None] * 4
+    assert (errors, len(creators)) == ([None] * 4, 1)
 
 
 def test_the_commands_read_it(url):

@@ -120,9 +120,8 @@ class JobState:
             return
         if self._holder is not None and (other := self._store.lock(self.job, self._holder)) is not None:
             raise StateError(f"{other} is already running this config. Wait for it to end")
-        is_new = not self._store.exists()
         with self._store.transaction() as sql:
-            if is_new:
+            if not self._store.exists():  # Asked in the transaction, as another job may just have made the tables.
                 create_tables(sql, self._store.bytes_type, self._store.clustered)
             check_format(sql)
         self._is_ready = True

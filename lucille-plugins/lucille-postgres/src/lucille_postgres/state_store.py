@@ -15,6 +15,8 @@ from lucille_postgres.connection import Connection, connect, parse_url
 _TIMEOUT_SECONDS = 30
 _CREATING = 0
 """The key of the lock under which the tables are made. A job's is its hash."""
+# Within a transaction, to_regclass would go on missing a table that another session has made meanwhile.
+_FIND_TABLES = "SELECT 1 FROM pg_tables WHERE tablename = 'lucille_format' AND schemaname = ANY(current_schemas(false))"
 # A first run fills its tables faster than their statistics follow, and all statements are lookups by key.
 _SESSION = (
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;"
@@ -49,14 +51,14 @@ class PostgresStore(StateStore):
         self._has_tables = False
 
     def exists(self) -> bool:
-        self._has_tables = self._has_tables or self.query("SELECT to_regclass('lucille_format')", ()) != [(None,)]
+        self._has_tables = self._has_tables or bool(self.query(_FIND_TABLES, ()))
         return self._has_tables
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[Sql]:
         connection = self._connected()
         with connection.transaction():
-            if not self.exists():  # Two sessions cannot CREATE TABLE IF NOT EXISTS at once.
+            if not self.exists():  # One session makes the tables, and the others wait for it.
                 self.query("SELECT pg_advisory_xact_lock(?)", [_CREATING])
             yield _Statements(connection)
 
