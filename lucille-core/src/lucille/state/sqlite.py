@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -79,8 +80,9 @@ class SQLiteStore(StateStore):
             file = self._private_file(self._file.name)
             connection = sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._resources.callback(connection.close)
+            _use_write_ahead_log(connection)
             connection.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000;"
+                "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000;"
                 "PRAGMA temp_store = MEMORY"  # Or each statement of many rows writes its undo log to a file.
             )
             self._connection = connection
@@ -91,3 +93,17 @@ class SQLiteStore(StateStore):
         if not (path := self._folder / name).exists():
             path.touch(mode=0o600)
         return path
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """SQLite's own timeout does not cover this switch, which two jobs may make at once in a new file."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return
