@@ -41,22 +41,17 @@ def fake():
         yield server
 
 
-@pytest.fixture(scope="module")
-def model(add_model):
-    return add_model("sentence-transformers/all-MiniLM-L6-v2")
-
-
-def test_a_real_server_gives_each_text_its_own_vector(ollama_server, model):
+def test_a_real_server_gives_each_text_its_own_vector(ollama_server, embedding_model):
     texts = ["A dog barks.", "", "Interest rates rose.", "tide " * 5000, "The puppy is noisy."]
     with FaultProxy(ollama_server.url) as proxy:
-        dog, empty, rates, long, puppy = vectors(embed(proxy, texts, modelName=model))
+        dog, empty, rates, long, puppy = vectors(embed(proxy, texts, modelName=embedding_model))
     assert (empty, len(dog), len(long), len(proxy.requests)) == (None, 384, 384, 1)
     assert sum(map(float.__mul__, dog, puppy)) > 0.4 > sum(map(float.__mul__, dog, rates))
-    assert vectors(embed(ollama_server, texts[2:3], modelName=model)) == [pytest.approx(rates, abs=1e-3)]
+    assert vectors(embed(ollama_server, texts[2:3], modelName=embedding_model)) == [pytest.approx(rates, abs=1e-3)]
 
 
-def test_a_real_server_shortens_vectors(ollama_server, model):
-    assert len(vectors(embed(ollama_server, ["tide"], modelName=model, dimensions=64))[0]) == 64
+def test_a_real_server_shortens_vectors(ollama_server, embedding_model):
+    assert len(vectors(embed(ollama_server, ["tide"], modelName=embedding_model, dimensions=64))[0]) == 64
 
 
 def test_a_real_server_names_the_model_that_it_lacks(ollama_server):
@@ -64,7 +59,7 @@ def test_a_real_server_names_the_model_that_it_lacks(ollama_server):
     assert all(part in failure.reason for part in ("404", "absent", "modelName"))
 
 
-def test_a_rate_limit_is_waited_out(ollama_server, model):
+def test_a_rate_limit_is_waited_out(ollama_server, embedding_model):
     arrivals = []
 
     def limit_once(request):
@@ -72,7 +67,7 @@ def test_a_rate_limit_is_waited_out(ollama_server, model):
         return Response(429, {}, {"Retry-After": "2"}) if len(arrivals) == 1 else None
 
     with FaultProxy(ollama_server.url, limit_once) as proxy:
-        history = embed(proxy, ["ebb", "flow"], modelName=model)
+        history = embed(proxy, ["ebb", "flow"], modelName=embedding_model)
     assert list(map(len, vectors(history))) == [384, 384]
     assert inputs(proxy) == [["ebb", "flow"]] * 2
     assert arrivals[1] - arrivals[0] >= 2

@@ -22,15 +22,14 @@ def own_fields(history):
 
 
 @pytest.fixture(scope="module")
-def real(add_model):
-    model = add_model("HuggingFaceTB/SmolLM2-135M-Instruct")
-    options = {"temperature": 0, "num_predict": 40, "num_ctx": 256, "num_thread": 1}
-    return {"modelName": model, "options": options, "timeout": 300, "fields": ["text"]}
+def real(language_model):
+    options = {"temperature": 0, "repeat_penalty": 1, "num_predict": 40, "num_ctx": 256, "num_thread": 1}
+    return {"modelName": language_model, "options": options, "timeout": 300, "fields": ["text"]}
 
 
 def test_a_real_model_answers_in_text(ollama_server, real):
-    history = prompt(ollama_server, {"text": "The capital of France"}, systemPrompt="Name the city.", **real)
-    assert "Paris" in own_fields(history)["ollamaResponse"]
+    history = prompt(ollama_server, {"text": "Zelda Quillon Marsh"}, systemPrompt='{"text":"Zelda Qu', **real)
+    assert own_fields(history)["ollamaResponse"].startswith("illon Marsh")
 
 
 def test_a_real_model_answers_in_fields(ollama_server, real):
