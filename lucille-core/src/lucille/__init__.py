@@ -39,6 +39,7 @@ from lucille.vectors import to_vector
 
 if TYPE_CHECKING:
     from lucille.api import ingest, load_config, replay, run
+    from lucille.components.write_ahead_log import use_write_ahead_log
     from lucille.embedded import EmbeddedIndex, Hit
     from lucille.plugins.hooks import hookimpl
 
@@ -51,6 +52,7 @@ _LAZY = {
     "load_config": "lucille.api",
     "replay": "lucille.api",
     "run": "lucille.api",
+    "use_write_ahead_log": "lucille.components.write_ahead_log",
 }
 
 if not TYPE_CHECKING:  # To a type checker, a misspelt name stays an error.
@@ -127,4 +129,5 @@ __all__ = [
     "setting",
     "to_json",
     "to_vector",
+    "use_write_ahead_log",
 ]

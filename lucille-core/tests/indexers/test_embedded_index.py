@@ -5,6 +5,7 @@ import sqlite3
 import struct
 import subprocess
 import sys
+import threading
 
 import pytest
 from hypothesis import given, settings
@@ -276,3 +277,12 @@ class TestFile:
         with pytest.raises(IndexerError, match=message):
             SQLiteIndexer(path=str(path)).prepare()
         assert path.read_bytes() == before
+
+
+def test_a_run_waits_for_another_writer_before_it_starts_its_log(build, path):
+    build(texts("first")).close()
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.2, other.rollback).start()
+        assert ids(build(texts("second")).search("second")) == ["0"]
+    assert sql(path, "PRAGMA page_size") == [(16384,)]

@@ -3,12 +3,12 @@
 import os
 import sqlite3
 import sys
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from lucille.components.write_ahead_log import use_write_ahead_log
 from lucille.state.store import Sql, StateStore
 
 _BUSY_SECONDS = 60  # Runs of other configs share the file.
@@ -80,7 +80,7 @@ class SQLiteStore(StateStore):
             file = self._private_file(self._file.name)
             connection = sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._resources.callback(connection.close)
-            _use_write_ahead_log(connection)
+            use_write_ahead_log(connection)
             connection.executescript(
                 "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000;"
                 "PRAGMA temp_store = MEMORY"  # Or each statement of many rows writes its undo log to a file.
@@ -93,17 +93,3 @@ class SQLiteStore(StateStore):
         if not (path := self._folder / name).exists():
             path.touch(mode=0o600)
         return path
-
-
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """SQLite's own timeout does not cover this switch, which two jobs may make at once in a new file."""
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-        else:
-            return

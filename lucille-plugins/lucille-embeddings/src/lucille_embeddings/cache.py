@@ -3,18 +3,17 @@
 import hashlib
 import logging
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
+from lucille import use_write_ahead_log
 from lucille_embeddings.backends import Vectors
 
 _WAIT_SECONDS = 30
 _SCHEMA = """
-PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS vectors (text_hash BLOB PRIMARY KEY, vector BLOB NOT NULL);
 """
@@ -68,16 +67,8 @@ class VectorCache:
         self._database = sqlite3.connect(
             path, timeout=_WAIT_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
         )
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while True:
-            try:
-                self._database.executescript(_SCHEMA)
-                return
-            except sqlite3.OperationalError as error:
-                # SQLite does not wait its turn when two lanes switch a new file to WAL at once.
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.02)
+        use_write_ahead_log(self._database)
+        self._database.executescript(_SCHEMA)
 
     def _hash(self, text: str) -> bytes:
         return hashlib.blake2b(f"{len(self._prefix)}:{self._prefix}{text}".encode(), digest_size=20).digest()

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from lucille import use_write_ahead_log
 from lucille.builtin.indexers.embedded_format import connect, create_tables, is_empty
 from lucille.builtin.indexers.embedded_rows import Row, Vector
 from lucille.java import as_text
@@ -31,8 +32,10 @@ class EmbeddedWriter:
     def __init__(self, path: Path) -> None:
         self._database = connect(path, writable=True)
         try:
+            self._database.execute("PRAGMA page_size = 16384")
+            use_write_ahead_log(self._database)
             self._database.executescript(
-                "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "PRAGMA synchronous = NORMAL;"
                 "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 2000; PRAGMA temp_store = MEMORY;"
                 "CREATE TEMP TABLE texts (key INTEGER PRIMARY KEY, title, body, labels)"
             )
