@@ -1,13 +1,14 @@
 import functools
 
 import pytest
+from huggingface_hub import hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from lucille import Document, StageError
 from lucille_embeddings.chunk_by_tokens import ChunkByTokens
-from lucille_embeddings.files import DEFAULT_MODEL, fetch_description
+from lucille_embeddings.files import DEFAULT_MODEL
 from lucille_testing import process, start_stage
 
 PIECES = [
@@ -34,7 +35,16 @@ def started(model=DEFAULT_MODEL, **options):
 
 @functools.cache
 def tokenizer(model):
-    return AutoTokenizer.from_pretrained(fetch_description(model).folder)
+    return AutoTokenizer.from_pretrained(model)
+
+
+@pytest.fixture(scope="module", params=[DEFAULT_MODEL, "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"])
+def model(request, tmp_path_factory):
+    """A folder with a tokenizer of each kind: WordPiece, byte pairs and SentencePiece."""
+    folder = tmp_path_factory.mktemp("model")
+    for name in "config.json", "tokenizer.json", "tokenizer_config.json":
+        hf_hub_download(request.param, name, local_dir=folder)
+    return str(folder)
 
 
 def chunks(text, **options):
@@ -46,7 +56,6 @@ def texts(text, **options):
     return [chunk["text"] for chunk in chunks(text, **options)]
 
 
-@pytest.mark.parametrize("model", [DEFAULT_MODEL, "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"])
 @pytest.mark.parametrize("overlap", [0, 6])
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(text=TEXTS)

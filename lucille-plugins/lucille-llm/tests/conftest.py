@@ -9,15 +9,12 @@ import safetensors.numpy
 import tiktoken
 
 
-def download(repository):
-    return Path(huggingface_hub.snapshot_download(repository, allow_patterns=["*.json", "model.safetensors"]))
-
-
 @pytest.fixture(scope="session")
 def embedding_model(ollama_server):
     """Its name on the real server, which converts it."""
-    folder = download("sentence-transformers/all-MiniLM-L6-v2")
-    paths = [path for pattern in ("*.json", "model.safetensors") for path in folder.rglob(pattern)]
+    patterns = ["*.json", "model.safetensors"]
+    folder = Path(huggingface_hub.snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=patterns))
+    paths = [path for pattern in patterns for path in folder.rglob(pattern)]
     with ollama.Client(ollama_server.url) as client:
         files = {path.relative_to(folder).as_posix(): client.create_blob(path) for path in paths}
         client.create("all-minilm-l6-v2", files=files)
@@ -28,16 +25,20 @@ def embedding_model(ollama_server):
 def language_model(ollama_server, tmp_path_factory):
     """Its name on the real server. It follows no orders: it reads the document, then continues the system prompt."""
     path = tmp_path_factory.mktemp("model") / "distilgpt2.gguf"
-    write_gguf(download("distilbert/distilgpt2"), path)
+    write_gguf("distilbert/distilgpt2", path)
     with ollama.Client(ollama_server.url) as client:
         client.create("distilgpt2", files={path.name: client.create_blob(path)}, template="{{.Prompt}}\n{{.System}}")
     path.unlink()
     return "distilgpt2"
 
 
-def write_gguf(folder, path):
+def write_gguf(repository, path):
     """Ollama runs GPT-2 models, but cannot convert them."""
-    config = json.loads((folder / "config.json").read_bytes())
+
+    def download(name):
+        return Path(huggingface_hub.hf_hub_download(repository, name))
+
+    config = json.loads(download("config.json").read_bytes())
     writer = gguf.GGUFWriter(path, "gpt2")
     writer.add_block_count(config["n_layer"])
     writer.add_context_length(config["n_ctx"])
@@ -46,7 +47,7 @@ def write_gguf(folder, path):
     writer.add_head_count(config["n_head"])
     writer.add_layer_norm_eps(config["layer_norm_epsilon"])
 
-    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())["model"]
+    tokenizer = json.loads(download("tokenizer.json").read_bytes())["model"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list(sorted(tokenizer["vocab"], key=tokenizer["vocab"].get))
@@ -54,7 +55,7 @@ def write_gguf(folder, path):
     writer.add_eos_token_id(config["eos_token_id"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, config["n_layer"])
-    for name, tensor in safetensors.numpy.load_file(folder / "model.safetensors").items():
+    for name, tensor in safetensors.numpy.load_file(download("model.safetensors")).items():
         if not name.endswith(".attn.bias"):  # The causal mask, not a weight.
             stored = tensor.T.copy() if ".c_" in name else tensor  # GPT-2 keeps its linear layers transposed.
             writer.add_tensor(names.get_name(name.removeprefix("transformer."), (".weight", ".bias")), stored)
