@@ -1,4 +1,5 @@
 import functools
+from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
@@ -39,12 +40,12 @@ def tokenizer(model):
 
 
 @pytest.fixture(scope="module", params=[DEFAULT_MODEL, "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"])
-def model(request, tmp_path_factory):
+def model(request):
     """A folder with a tokenizer of each kind: WordPiece, byte pairs and SentencePiece."""
-    folder = tmp_path_factory.mktemp("model")
+    # Not fetch_description: a mirror of the hub can serve a model's files and fail to list them.
     for name in "config.json", "tokenizer.json", "tokenizer_config.json":
-        hf_hub_download(request.param, name, local_dir=folder)
-    return str(folder)
+        path = hf_hub_download(request.param, name)
+    return str(Path(path).parent)
 
 
 def chunks(text, **options):
