@@ -13,29 +13,15 @@ import msgspec
 from lucille.builtin.indexers.embedded_format import OWN_VECTOR, connect, is_empty, little_endian
 from lucille.builtin.indexers.embedded_snippets import make_snippet
 from lucille.builtin.indexers.embedded_text import MATCH_END, MATCH_START, match_expression
+from lucille.components.search import Hit
 from lucille.errors import LucilleError
 from lucille.java import to_float32
+
+__all__ = ["EmbeddedIndex", "Hit", "VectorBatch", "VectorField"]
 
 _SCORE = "-bm25(fulltext, 3.0, 1.0, 0.3)"  # The weights of title, body and labels.
 _IN_INDEX = "(:index IS NULL OR index_name = :index)"
 _MARKED = ", ".join(f"highlight(fulltext, {column}, :start, :end)" for column in (1, 0, 2))
-
-
-@dataclass(frozen=True)
-class Hit:
-    """A document that a search found."""
-
-    id: str
-    score: float
-    """Higher is better. Scores compare only within one search."""
-    fields: dict[str, Any]
-    """The stored fields as JSON holds them, without vectors."""
-    snippet: str
-    """One line of plain text around the best match."""
-    highlights: tuple[tuple[int, int], ...] = ()
-    """Where the matches are: each is `snippet[start:end]`."""
-    index: str = ""
-    """The value of `indexOverrideField` under which it was written, or "" for the default index."""
 
 
 @dataclass(frozen=True)
