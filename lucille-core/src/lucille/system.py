@@ -1,0 +1,175 @@
+"""The calls that depend on the operating system, so that no other module of the core has to ask which it is.
+
+It imports only the standard library, because a guard also runs this file as a program (see `guard_programs`).
+"""
+
+import atexit
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
+
+IS_POSIX = os.name == "posix"
+"""Whether paths start with a slash, and lanes can have processes of their own."""
+
+_GUARD_VARIABLE = "LUCILLE_GUARD"
+_PR_SET_PDEATHSIG = 1
+_HAS_BIRTH_TIME = hasattr(os.stat_result, "st_birthtime")
+
+
+# Processors and memory
+
+
+def available_cores() -> int:
+    """How many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def memory_limit() -> str:
+    """The limit on this process's memory in words, such as `the limit of 2,048 MB (ulimit -v)`, for a message."""
+    limits: dict[str, int] = {}
+    if sys.platform != "win32":
+        import resource
+
+        for name, kind in {"ulimit -v": resource.RLIMIT_AS, "ulimit -d": resource.RLIMIT_DATA}.items():
+            soft, _ = resource.getrlimit(kind)
+            if soft != resource.RLIM_INFINITY:
+                limits[name] = soft
+        limits["the machine's memory"] = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits["the container's memory"] = int(Path(file).read_bytes())
+    if not limits:
+        return "the limit of the machine's memory"
+    lowest = min(limits, key=limits.__getitem__)
+    return f"the limit of {limits[lowest] // 2**20:,} MB ({lowest})"
+
+
+def trim_heap() -> None:
+    """Gives freed memory back to the system, where the C library would keep it."""
+    if sys.platform == "linux":
+        import ctypes  # A short run is spared its import.
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it.
+            trim(ctypes.c_size_t(0))
+
+
+# Files
+
+
+@contextlib.contextmanager
+def scan_folder(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Like `os.scandir`, but `stat` need not follow each entry's whole path. Use an entry's `name`, not its `path`."""
+    with contextlib.ExitStack() as stack:
+        folder: int | str = path
+        if os.scandir in os.supports_fd:
+            folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, folder)
+        yield stack.enter_context(os.scandir(folder))
+
+
+def creation_time_ns(status: os.stat_result) -> int:
+    """When a file was made, or last modified where the system does not keep that."""
+    if _HAS_BIRTH_TIME:
+        return int(getattr(status, "st_birthtime", 0) * 1e6) * 1000
+    return status.st_mtime_ns
+
+
+def path_from_uri_path(path: str) -> str:
+    """The local path that the percent-encoded path of a `file:` URI stands for."""
+    if os.name == "nt":
+        from urllib.request import url2pathname  # It is slow to import, and on POSIX loses undecodable bytes.
+
+        return url2pathname(path)
+    return os.fsdecode(unquote_to_bytes(path))
+
+
+# Processes
+
+
+def kill_process_tree(pid: int) -> None:
+    """Kills a program that was started with `start_new_session=True`, and all that it started. Then wait for it."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+def die_with_parent() -> None:
+    """On Linux, has the kernel kill this process when the thread that started it ends."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def guard_programs(*, whole_group: bool = False) -> None:
+    """Sees to it that the programs which this process starts from now on end with it, if it is killed or crashes.
+
+    The guard is a shell that waits for a line from this process. If the pipe closes without one, it kills each
+    program that has inherited a mark in its environment (on Linux) and, with `whole_group`, this process's group.
+    """
+    if not IS_POSIX:
+        return
+    mark = os.urandom(16).hex()
+    group = os.getpid() if whole_group else 0
+    sweep = [sys.executable, "-I", "-S", __file__, mark, str(group)]
+    try:
+        guard = subprocess.Popen(
+            ["/bin/sh", "-c", 'read line || exec "$@"', "lucille-guard", *sweep],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=unguarded_environment(),
+            start_new_session=True,
+        )
+    except OSError:
+        return  # An image without a shell still runs its pipelines.
+    os.environ[_GUARD_VARIABLE] = mark
+    pipe = guard.stdin
+    assert pipe is not None
+
+    def dismiss() -> None:
+        if not pipe.closed:
+            guard.communicate(b"\n")
+
+    os.register_at_fork(after_in_child=pipe.close)  # A forked copy would hold the pipe open.
+    atexit.register(dismiss)
+
+
+def unguarded_environment() -> dict[str, str]:
+    """The `env` for a program that must outlive its lane, such as a server that all lanes share.
+
+    Start it with `start_new_session=True` too. It is then up to the program to end.
+    """
+    return {name: value for name, value in os.environ.items() if name != _GUARD_VARIABLE}
+
+
+def _kill_guarded_programs(mark: str, group: int) -> None:
+    if group:
+        kill_process_tree(group)
+    killed: set[int] = set()
+    while found := set(_processes_with(f"{_GUARD_VARIABLE}={mark}".encode())) - killed:
+        for pid in found:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= found
+
+
+def _processes_with(variable: bytes) -> Iterator[int]:
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if variable in (folder / "environ").read_bytes().split(b"\0"):
+                yield int(folder.name)
+
+
+if __name__ == "__main__":
+    _kill_guarded_programs(sys.argv[1], int(sys.argv[2]))
