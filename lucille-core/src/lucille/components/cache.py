@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import inspect
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -34,7 +35,7 @@ class CacheOptions(Settings):
     """Where components keep the results of slow or paid calls, and how much of them."""
 
     folder: str | None = setting(None, min_length=1)
-    """The default is `lucille` in the user's cache folder, such as `~/.cache/lucille`."""
+    """The default is the variable `LUCILLE_CACHE`, or else the user's cache folder, such as `~/.cache/lucille`."""
     max_bytes: int = setting(4 * 2**30, ge=0)
     """The size beyond which the results that have gone unused longest are dropped. 0 turns the cache off."""
 
@@ -164,7 +165,8 @@ class CacheFile:
     def path(self) -> Path:
         import platformdirs
 
-        return Path(self._options.folder or platformdirs.user_cache_path("lucille")).expanduser() / "results.db"
+        folder = self._options.folder or os.environ.get("LUCILLE_CACHE") or platformdirs.user_cache_path("lucille")
+        return Path(folder).expanduser() / "results.db"
 
     def _open(self) -> "sqlite3.Connection | None":
         if self._connection is None and self._is_usable:
