@@ -8,10 +8,10 @@ from lucille.components.coercion import plain
 from lucille.components.indexer import Indexer
 from lucille.config.loading import ConfigLike, load_run_config, read_source
 from lucille.document import Document
+from lucille.ingestion import StageLike, ingestion_config
 from lucille.results import RunResult
-from lucille.runtime.ingestion import StageLike, ingestion_config
 from lucille.runtime.replay import replay_config
-from lucille.runtime.runner import run_config
+from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 
 

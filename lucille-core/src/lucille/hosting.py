@@ -5,7 +5,7 @@ from lucille.components.description import SettingDescription, describe
 from lucille.config.run_config import RunConfig
 from lucille.config.stored import StoredConfig
 from lucille.plugins.registry import JAVA_PACKAGE, loadable
-from lucille.runtime.runner import run_config
+from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 
 __all__ = [

@@ -34,3 +34,7 @@ def _mask(record: logging.LogRecord) -> bool:
         message, trace = scrub(message), trace and scrub(trace)
     record.msg, record.args, record.exc_text = message, None, trace
     return True
+
+
+document_log = masked_logger("lucille.documents")
+"""What happens to single documents."""

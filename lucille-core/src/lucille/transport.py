@@ -16,12 +16,12 @@ from lucille.errors import describe_error
 from lucille.plugins.context import Blueprint
 from lucille.plugins.environment import Environment
 from lucille.plugins.hooks import HookCaller
-from lucille.runtime.batch import POSITION_BITS, Batch, Fault, Output, Receipt, Versioned
-from lucille.runtime.indexing import Indexing
-from lucille.runtime.job import Job
-from lucille.runtime.local import LocalTransport
-from lucille.runtime.messages import Claims
-from lucille.runtime.operations import deletes_by_field, is_deletion
+from lucille.runtime.indexing.operations import deletes_by_field, is_deletion
+from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.lanes.scheduler import LocalTransport
+from lucille.runtime.protocol.batch import POSITION_BITS, Batch, Fault, Output, Receipt, Versioned
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.transport import Listener, Transport
 
 __all__ = [

@@ -11,7 +11,7 @@ import pytest
 from lucille import Delete, Failure, Indexer, Stage, StageError, Upsert
 from lucille.config.loading import load_run_config
 from lucille.runtime.replay import dead_letters_of, replay_config
-from lucille.runtime.runner import run_config
+from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 
 

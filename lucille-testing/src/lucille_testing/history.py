@@ -6,7 +6,7 @@ from typing import Literal
 from lucille import Document, FailedDocument, RunResult, hookimpl
 from lucille.components.deletion import Deletion
 from lucille.document import RUN_ID, SKIPPED
-from lucille.runtime.batch import Batch, Receipt
+from lucille.runtime.protocol.batch import Batch, Receipt
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from lucille import ConfigError, Document, Settings, setting, to_json
 from lucille.components.problems import did_you_mean
 from lucille.config import hocon
 from lucille.config.validation import validate
-from lucille.runtime.ingestion import IterableConnector
+from lucille.ingestion import IterableConnector
 from lucille_testing.history import History
 from lucille_testing.runs import NO_INDEXER, record
 

@@ -18,7 +18,7 @@ from unittest import mock
 
 import lucille
 from lucille import Connector, Document, Publisher, Stage, StageError, StateError, setting
-from lucille.runtime.delivery import Delivery
+from lucille.runtime.indexing.retry import Delivery
 from lucille.state.store import JobState
 from lucille_testing.runs import run_config
 

@@ -16,7 +16,7 @@ from lucille.config.run_config import ConnectorConfig, RunConfig
 from lucille.plugins.context import Blueprint
 from lucille.plugins.registry import find_class
 from lucille.runtime.replay import dead_letters_of, replay_config
-from lucille.runtime.runner import run_config
+from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 from lucille.runtime.transport import Transport
 from lucille.serialization import to_json

@@ -16,8 +16,8 @@ from lucille.config.blocks import available_cores
 from lucille.config.loading import load_run_config
 from lucille.config.run_config import RunConfig
 from lucille.plugins.registry import installed
-from lucille.runtime.lane_start import dismiss_spares, fork_spares
-from lucille.runtime.runner import run_config
+from lucille.runtime.lanes.spawning import dismiss_spares, fork_spares
+from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 from lucille.runtime.transport import Transport
 

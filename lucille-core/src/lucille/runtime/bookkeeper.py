@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, LucilleError, RunStopped, describe_error
 from lucille.results import ConnectorResult, FailedDocument
-from lucille.runtime.batch import Batch, Fault, Receipt
-from lucille.runtime.items import Tag, TrackedItem
 from lucille.runtime.outbox import LINGER_SECONDS, Outbox
+from lucille.runtime.protocol.batch import Batch, Fault, Receipt
 from lucille.runtime.publisher import ListingComplete
+from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.dead_letters import DeadLetter, DeadLetters
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from lucille.errors import LucilleError, RunStopped, describe_error
 from lucille.plugins.context import release
 from lucille.results import ConnectorResult
 from lucille.runtime.flow import Flow
-from lucille.runtime.heap import HeapTrimmer
+from lucille.runtime.lanes.heap import HeapTrimmer
 from lucille.runtime.publisher import SetUpPublisher
 from lucille.runtime.session import Session
 

@@ -10,11 +10,11 @@ from lucille.components.connector import Connector
 from lucille.config.run_config import PipelineConfig
 from lucille.errors import RunStopped, describe_error
 from lucille.results import ConnectorResult, StageResult
-from lucille.runtime.batch import Batch, Receipt
 from lucille.runtime.bookkeeper import Audience, Bookkeeper
-from lucille.runtime.bottleneck import describe_bottleneck
-from lucille.runtime.messages import Claims
+from lucille.runtime.lanes.bottleneck import describe_bottleneck
 from lucille.runtime.outbox import Outbox
+from lucille.runtime.protocol.batch import Batch, Receipt
+from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.publisher import PipelinePublisher, publisher_for
 from lucille.runtime.session import Session
 from lucille.runtime.sync.policy import Policy

@@ -8,7 +8,7 @@ from typing import Any
 from lucille.components.files import Packed
 from lucille.config.blocks import PublisherOptions
 from lucille.errors import RunStopped
-from lucille.runtime.batch import PICKLED, Batch
+from lucille.runtime.protocol.batch import PICKLED, Batch
 from lucille.runtime.transport import Transport
 from lucille.state.ledger.rows import Entry
 

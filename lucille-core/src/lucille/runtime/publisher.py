@@ -13,9 +13,9 @@ from lucille.components.files import Packed, Rejected
 from lucille.components.indexing_options import IndexingOptions
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, RunStopped, describe_error
-from lucille.runtime.items import Tag, TrackedItem
-from lucille.runtime.operations import deletes_by_field
+from lucille.runtime.indexing.operations import deletes_by_field
 from lucille.runtime.outbox import Outbox
+from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.ledger.rows import Entry
 
 if TYPE_CHECKING:

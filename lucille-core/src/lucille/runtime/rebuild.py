@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Sequence
 
 from lucille.errors import IndexerError, LucilleError
-from lucille.runtime.batch import Claim
-from lucille.runtime.indexing import Indexing
+from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.protocol.batch import Claim
 from lucille.state.codec import short_key
 from lucille.state.statements import execute_for_rows
 

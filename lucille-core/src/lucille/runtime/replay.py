@@ -11,7 +11,7 @@ from lucille.config.run_config import ConnectorConfig, RunConfig
 from lucille.document import SKIPPED, Document
 from lucille.plugins.context import Blueprint
 from lucille.results import RunResult
-from lucille.runtime.runner import run_config
+from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions, open_letters, open_state
 from lucille.state.dead_letters import DeadLetters
 from lucille.state.store import JobState

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 
 from lucille.components.indexer import Indexer
 from lucille.config.run_config import PipelineConfig, RunConfig
+from lucille.log_masking import document_log
 from lucille.plugins.hooks import HookCaller
 from lucille.results import FailedDocument, RunResult
 from lucille.runtime.bookkeeper import Recorder
-from lucille.runtime.indexing import Indexing
-from lucille.runtime.job import Job
-from lucille.runtime.local import LocalTransport
+from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.lanes.scheduler import LocalTransport
+from lucille.runtime.protocol.lane_spec import Job
 from lucille.runtime.rebuild import Rebuild
-from lucille.runtime.stage_runner import document_log
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.dead_letters import DeadLetters
 from lucille.state.store import JobState

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, Protocol
 
 from lucille.config.run_config import RunConfig
-from lucille.runtime.batch import Batch, Receipt
-from lucille.runtime.indexing import Indexing
-from lucille.runtime.job import Job
-from lucille.runtime.messages import Claims
+from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.protocol.batch import Batch, Receipt
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Claims
 
 
 class Listener(Protocol):

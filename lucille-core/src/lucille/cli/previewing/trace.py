@@ -13,10 +13,10 @@ from lucille.field_values import are_same
 from lucille.plugins.context import Blueprint, release
 from lucille.plugins.environment import Environment
 from lucille.results import StageResult
-from lucille.runtime.batch import Fault, Receipt
-from lucille.runtime.marker import MARKER_BYTES, marker_in
-from lucille.runtime.messages import Chunk
-from lucille.runtime.stage_runner import StageRunner
+from lucille.runtime.lanes.progress_slot import MARKER_BYTES, marker_in
+from lucille.runtime.lanes.stage_runner import StageRunner
+from lucille.runtime.protocol.batch import Fault, Receipt
+from lucille.runtime.protocol.messages import Chunk
 
 FOLLOWED_CHILDREN = 2
 _PARENT = 0

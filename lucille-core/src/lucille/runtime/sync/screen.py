@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from lucille.document import RUN_ID, Document
-from lucille.runtime.items import TrackedItem
 from lucille.runtime.sync.fingerprint import content_hash
+from lucille.runtime.sync.items import TrackedItem
 from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, SEEN, Marks, ReadAhead
 from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.watermark import Watermark

@@ -9,11 +9,11 @@ from lucille.config.run_config import PipelineConfig
 from lucille.document import Document
 from lucille.errors import IndexerError, LucilleError, RunStopped
 from lucille.results import ConnectorResult
-from lucille.runtime.batch import Batch, Claim, Receipt
-from lucille.runtime.items import TrackedItem
+from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.session import Session
 from lucille.runtime.sync.absence import Absence
 from lucille.runtime.sync.fingerprint import fingerprint
+from lucille.runtime.sync.items import TrackedItem
 from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.screen import Screen
 from lucille.runtime.sync.sweep import remove_superseded, sweep

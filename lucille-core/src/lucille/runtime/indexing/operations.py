@@ -9,7 +9,7 @@ from lucille.components.indexing_options import IndexingOptions
 from lucille.document import CHILDREN, DROPPED, ID, SKIPPED, Document
 from lucille.errors import IndexerError
 from lucille.java import trim
-from lucille.runtime.batch import Versioned, id_only
+from lucille.runtime.protocol.batch import Versioned, id_only
 
 _BOOKKEEPING = frozenset({CHILDREN, DROPPED, SKIPPED})
 ALL_OPERATIONS: Collection[type[Operation]] = frozenset({Upsert, Delete, DeleteByField})

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lucille.runtime.batch import Batch, Fault, Receipt
-from lucille.runtime.hosts import Host
-from lucille.runtime.marker import Step
-from lucille.runtime.messages import Flush, Work
-from lucille.runtime.process_host import Death
+from lucille.runtime.lanes.progress_slot import Step
+from lucille.runtime.lanes.supervisor import Death
+from lucille.runtime.lanes.thread_host import Host
+from lucille.runtime.protocol.batch import Batch, Fault, Receipt
+from lucille.runtime.protocol.messages import Flush, Work
 
 
 @dataclass(eq=False)

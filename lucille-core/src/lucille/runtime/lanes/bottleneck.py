@@ -2,7 +2,7 @@
 
 from lucille.config.blocks import available_cores
 from lucille.results import ConnectorResult
-from lucille.runtime.job import Job
+from lucille.runtime.protocol.lane_spec import Job
 
 _LEAST_SECONDS = 1.0
 _SOURCE_WAITS_LITTLE = 0.25

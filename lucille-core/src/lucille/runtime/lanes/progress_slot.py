@@ -3,7 +3,7 @@
 import mmap
 from typing import NamedTuple
 
-from lucille.runtime.batch import POSITION_MASK
+from lucille.runtime.protocol.batch import POSITION_MASK
 
 BATCH, STAGE, TOKEN = range(3)
 """The slots of a marker. A negative token stands for a call of `process_batch`."""

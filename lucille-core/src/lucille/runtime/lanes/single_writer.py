@@ -9,11 +9,11 @@ from typing import Any
 from lucille.components.indexer import Indexer
 from lucille.document import ID, Document
 from lucille.errors import describe_error
-from lucille.runtime.batch import Fault, Receipt
-from lucille.runtime.channel import Channel, Forwarded, Parcel
-from lucille.runtime.job import Job
-from lucille.runtime.messages import Chunk, Flush
-from lucille.runtime.operations import OperationBuilder
+from lucille.runtime.indexing.operations import OperationBuilder
+from lucille.runtime.lanes.channel import Channel, Forwarded, Parcel
+from lucille.runtime.protocol.batch import Fault, Receipt
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Chunk, Flush
 
 
 class OutputForwarder:

@@ -13,11 +13,11 @@ from lucille.components.indexer import Delete, DeleteByField, Indexer, Operation
 from lucille.components.indexing_options import IndexingOptions
 from lucille.document import ID, Document
 from lucille.errors import IndexerError, describe_error
-from lucille.runtime.batch import POSITION_MASK, Claim, Fault, Receipt
-from lucille.runtime.delivery import Delivery
-from lucille.runtime.messages import Chunk, Claims, Reporter
-from lucille.runtime.operations import ALL_OPERATIONS, OperationBuilder
-from lucille.runtime.stage_runner import document_log
+from lucille.log_masking import document_log
+from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder
+from lucille.runtime.indexing.retry import Delivery
+from lucille.runtime.protocol.batch import POSITION_MASK, Claim, Fault, Receipt
+from lucille.runtime.protocol.messages import Chunk, Claims, Reporter
 from lucille.serialization import to_json
 from lucille.state.ledger.rows import Address
 

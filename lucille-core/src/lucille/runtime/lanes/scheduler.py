@@ -7,14 +7,14 @@ import time
 from collections import deque
 
 from lucille.errors import RunStopped
-from lucille.runtime.batch import MAX_BATCH_SIZE, Batch, Receipt
-from lucille.runtime.crew import Assignment, Crew, LaneBook
-from lucille.runtime.hosts import ThreadHost
-from lucille.runtime.indexing import Indexing
-from lucille.runtime.job import Job
-from lucille.runtime.messages import Chunk, Claims, Failed, Flush, Processed, Ready, Report
-from lucille.runtime.process_host import Death, ProcessHost
-from lucille.runtime.stage_runner import takes_batches
+from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.lanes.queues import Assignment, Crew, LaneBook
+from lucille.runtime.lanes.stage_runner import takes_batches
+from lucille.runtime.lanes.supervisor import Death, ProcessHost
+from lucille.runtime.lanes.thread_host import ThreadHost
+from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Batch, Receipt
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Chunk, Claims, Failed, Flush, Processed, Ready, Report
 from lucille.runtime.transport import Listener, Transport
 
 log = logging.getLogger("lucille")

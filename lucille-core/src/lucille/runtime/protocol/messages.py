@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lucille.document import Document
-from lucille.runtime.batch import Claim, Receipt, Unpack
+from lucille.runtime.protocol.batch import Claim, Receipt, Unpack
 from lucille.state.ledger.rows import Address
 
 # To a lane

@@ -18,12 +18,12 @@ from typing import Any
 
 from lucille.errors import LucilleError, RunStopped, describe_error
 from lucille.log_masking import masked_logger
-from lucille.runtime.channel import Channel, Forwarded, Granted, Parcel, Setup, log_levels
-from lucille.runtime.job import Job
-from lucille.runtime.lane_start import Process, start_lane_process
-from lucille.runtime.marker import MARKER_BYTES, Step, current_step, marker_in
-from lucille.runtime.messages import Claims, Failed, Order, Reporter, Sink, Stop, Stopped
-from lucille.runtime.spool import Spool
+from lucille.runtime.lanes.channel import Channel, Forwarded, Granted, Parcel, Setup, log_levels
+from lucille.runtime.lanes.progress_slot import MARKER_BYTES, Step, current_step, marker_in
+from lucille.runtime.lanes.spawning import Process, start_lane_process
+from lucille.runtime.lanes.spool import Spool
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Claims, Failed, Order, Reporter, Sink, Stop, Stopped
 
 _WATCH_SECONDS = 0.1
 _EXIT_SECONDS = 5

@@ -10,10 +10,10 @@ from lucille.components.indexer import Indexer
 from lucille.errors import IndexerError, RunStopped, describe_error
 from lucille.plugins.context import Blueprint, release
 from lucille.plugins.environment import Environment
-from lucille.runtime.batch import Receipt
-from lucille.runtime.grouping import Grouping, Prepared
-from lucille.runtime.job import Job
-from lucille.runtime.messages import Chunk, Failed, Flush, Reporter
+from lucille.runtime.indexing.batcher import Grouping, Prepared
+from lucille.runtime.protocol.batch import Receipt
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Chunk, Failed, Flush, Reporter
 from lucille.state.ledger.rows import Address
 
 T = TypeVar("T")

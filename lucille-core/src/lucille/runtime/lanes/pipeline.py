@@ -8,13 +8,14 @@ from lucille.components.files import Rejected
 from lucille.components.stage import Stage
 from lucille.document import DROPPED, RUN_ID, Document
 from lucille.errors import StageError, describe_error
+from lucille.log_masking import document_log
 from lucille.plugins.context import release
 from lucille.results import StageResult
-from lucille.runtime.batch import Fault, Output, Receipt, Unpack, id_only
-from lucille.runtime.job import Job
-from lucille.runtime.marker import BATCH, MARKER_BYTES, NO_STAGE, STAGE, marker_in
-from lucille.runtime.messages import Chunk, Work
-from lucille.runtime.stage_runner import StageRunner, document_log
+from lucille.runtime.lanes.progress_slot import BATCH, MARKER_BYTES, NO_STAGE, STAGE, marker_in
+from lucille.runtime.lanes.stage_runner import StageRunner
+from lucille.runtime.protocol.batch import Fault, Output, Receipt, Unpack, id_only
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Chunk, Work
 
 
 class Pipeline:

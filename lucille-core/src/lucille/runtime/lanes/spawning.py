@@ -62,7 +62,7 @@ def start_lane_process() -> LaneProcess:
         on_error.enter_context(marker_file)
         descriptors = (theirs.fileno(), marker_file.fileno())
         # -P: a csv.py in the working directory must not stand in for the standard library's.
-        command = [sys.executable, "-P", "-m", "lucille.runtime.lane_process", *map(str, (*descriptors, os.getpid()))]
+        command = [sys.executable, "-P", "-m", "lucille.runtime.lanes.child", *map(str, (*descriptors, os.getpid()))]
         # Its own session keeps Ctrl-C for the runner, which then drains the lanes.
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors, start_new_session=True)
         on_error.pop_all()
@@ -91,11 +91,11 @@ def fork_spares(count: int) -> None:
 
 
 def _become_lane(socket_fd: int, markers_fd: int, runner: int) -> NoReturn:
-    from lucille.runtime import lane_process
+    from lucille.runtime.lanes import child
 
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    lane_process.main(socket_fd, markers_fd, runner)
+    child.main(socket_fd, markers_fd, runner)
     sys.exit()
 
 

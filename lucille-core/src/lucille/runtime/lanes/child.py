@@ -1,4 +1,4 @@
-"""The program that a lane process runs: `python -m lucille.runtime.lane_process SOCKET MARKERS RUNNER`."""
+"""The program that a lane process runs: `python -m lucille.runtime.lanes.child SOCKET MARKERS RUNNER`."""
 
 import contextlib
 import gc
@@ -14,12 +14,12 @@ import threading
 from typing import Any
 
 from lucille.errors import describe_error
-from lucille.runtime.channel import Channel, Granted, Setup
-from lucille.runtime.forwarding import OutputForwarder
-from lucille.runtime.job import Job
-from lucille.runtime.lane import Lane
-from lucille.runtime.marker import marker_in
-from lucille.runtime.messages import Claims, Failed, Ready, Report
+from lucille.runtime.lanes.channel import Channel, Granted, Setup
+from lucille.runtime.lanes.lane import Lane
+from lucille.runtime.lanes.progress_slot import marker_in
+from lucille.runtime.lanes.single_writer import OutputForwarder
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Claims, Failed, Ready, Report
 
 _PR_SET_PDEATHSIG = 1
 

@@ -5,11 +5,22 @@ import threading
 from time import perf_counter
 
 from lucille.errors import RunStopped, describe_error
-from lucille.runtime.batch import Receipt
-from lucille.runtime.indexing import Indexing
-from lucille.runtime.job import Job
-from lucille.runtime.messages import Failed, Flush, Order, Processed, Ready, Reporter, Sink, Stop, Stopped, Work
-from lucille.runtime.pipeline import Pipeline
+from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.lanes.pipeline import Pipeline
+from lucille.runtime.protocol.batch import Receipt
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import (
+    Failed,
+    Flush,
+    Order,
+    Processed,
+    Ready,
+    Reporter,
+    Sink,
+    Stop,
+    Stopped,
+    Work,
+)
 
 
 class Lane:

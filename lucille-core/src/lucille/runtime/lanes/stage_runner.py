@@ -16,13 +16,11 @@ from lucille.components.files import Rejected
 from lucille.components.stage import Stage
 from lucille.document import DROPPED, ID, RUN_ID, SKIPPED, Document
 from lucille.errors import LucilleError, StageError, describe_error
-from lucille.log_masking import masked_logger
+from lucille.log_masking import document_log
 from lucille.results import StageResult
-from lucille.runtime.batch import MAX_BATCH_SIZE, POSITION_BITS, POSITION_MASK, Fault, Receipt
-from lucille.runtime.marker import STAGE, TOKEN
-from lucille.runtime.messages import Chunk
-
-document_log = masked_logger("lucille.documents")
+from lucille.runtime.lanes.progress_slot import STAGE, TOKEN
+from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, POSITION_BITS, POSITION_MASK, Fault, Receipt
+from lucille.runtime.protocol.messages import Chunk
 
 _MAX_CHUNK_BYTES = 4 * 1024 * 1024
 _CHILD = (Document, Rejected)

@@ -5,9 +5,9 @@ from tempfile import SpooledTemporaryFile
 from typing import Self
 
 from lucille.document import Document
-from lucille.runtime.batch import Receipt
-from lucille.runtime.channel import Parcel
-from lucille.runtime.messages import Chunk, Flush, Sink
+from lucille.runtime.lanes.channel import Parcel
+from lucille.runtime.protocol.batch import Receipt
+from lucille.runtime.protocol.messages import Chunk, Flush, Sink
 
 _BYTES_IN_MEMORY = 8 * 1024 * 1024
 

@@ -3,9 +3,9 @@
 import time
 from typing import Protocol
 
-from lucille.runtime.job import Job
-from lucille.runtime.lane import Lane
-from lucille.runtime.messages import Failed, Order, Reporter, Sink, Stop
+from lucille.runtime.lanes.lane import Lane
+from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.messages import Failed, Order, Reporter, Sink, Stop
 
 
 class Host(Protocol):

@@ -1,0 +1,1 @@
+"""The lanes that run the pipeline, and the scheduler that hands them their batches."""

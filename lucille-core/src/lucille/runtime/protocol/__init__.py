@@ -1,0 +1,1 @@
+"""What crosses between the runner and its lanes: batches one way, receipts the other."""
