@@ -1,6 +1,6 @@
 """The seam for a transport. Provisional: a plugin that builds on this pins the core's version.
 
-A transport carries a run's batches. A plugin can also run lanes of its own, by giving a `LocalTransport` a `Job`.
+A transport carries a run's batches. A plugin can also run lanes of its own, by giving a `LocalTransport` a `LaneSpec`.
 """
 
 from lucille.cli.config_argument import ConfigArgument, takes_config
@@ -17,10 +17,10 @@ from lucille.plugins.context import Blueprint
 from lucille.plugins.environment import Environment
 from lucille.plugins.hooks import HookCaller
 from lucille.runtime.indexing.operations import deletes_by_field, is_deletion
-from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.batch import POSITION_BITS, Batch, Fault, Output, Receipt, Versioned
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.transport import Listener, Transport
 
@@ -34,8 +34,8 @@ __all__ = [
     "Environment",
     "Fault",
     "HookCaller",
-    "Indexing",
-    "Job",
+    "IndexerThread",
+    "LaneSpec",
     "Listener",
     "LocalTransport",
     "Output",

@@ -87,7 +87,7 @@ class Witness(Stage):
             raise StageError("bad")
 
 
-class Job:
+class LaneSpec:
     """A config that syncs the folder `data` into an engine."""
 
     def __init__(self, engine):
@@ -153,4 +153,4 @@ def engine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def job(engine):
-    return Job(engine)
+    return LaneSpec(engine)

@@ -18,7 +18,7 @@ from unittest import mock
 
 import lucille
 from lucille import Connector, Document, Publisher, Stage, StageError, StateError, setting
-from lucille.runtime.indexing.retry import Delivery
+from lucille.runtime.indexing.retry import RetryingSender
 from lucille.state.store import JobState
 from lucille_testing.runs import run_config
 
@@ -177,7 +177,7 @@ def _cut_off(step: int | None, end: Callable[[], None]) -> Iterator[None]:
 
     with (
         mock.patch.object(JobState, "transaction", counted(JobState.transaction)),
-        mock.patch.object(Delivery, "send", counted(Delivery.send)),
+        mock.patch.object(RetryingSender, "send", counted(RetryingSender.send)),
     ):
         yield
 

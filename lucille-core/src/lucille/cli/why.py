@@ -12,8 +12,8 @@ from lucille.cli.terminal import plural, printable
 from lucille.config.loading import load_run_config
 from lucille.runtime.replay import state_of
 from lucille.runtime.session import open_letters
+from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import Outcome
-from lucille.state.ledger.source import Source
 from lucille.state.ledger.stories import LISTED, DocumentStory, ItemStory, document_stories, item_stories
 
 _OUTCOMES = {
@@ -32,7 +32,7 @@ def why(conf: ConfigArgument, subject: str) -> None:
     keys = dict.fromkeys([subject, path_to_uri(subject), str(Path(subject).absolute())])
     lines: list[str] = []
     with state_of(config) as state:
-        sources = [Source(state, name, ()) for name in config.connector_names]
+        sources = [Ledger(state, name, ()) for name in config.connector_names]
         for source in sources:
             for story in document_stories(source, subject):
                 lines += _tell_of_document(story, source)
@@ -50,7 +50,7 @@ def why(conf: ConfigArgument, subject: str) -> None:
     click.echo("\n".join(map(printable, lines)))
 
 
-def _tell_of_item(item: ItemStory, source: Source) -> Iterator[str]:
+def _tell_of_item(item: ItemStory, source: Ledger) -> Iterator[str]:
     yield f'{item.key}, an item of connector "{source.connector}"'
     yield f"  last read: {item.when}, with {plural(item.row.documents, 'document')}"
     if item.row.missed:
@@ -63,7 +63,7 @@ def _tell_of_item(item: ItemStory, source: Source) -> Iterator[str]:
         yield "  ... and more"
 
 
-def _tell_of_document(story: DocumentStory, source: Source | None) -> Iterator[str]:
+def _tell_of_document(story: DocumentStory, source: Ledger | None) -> Iterator[str]:
     origin = (
         "" if source is None else f' of connector "{source.connector}"' + (f", from {story.item}" if story.item else "")
     )

@@ -10,7 +10,7 @@ from lucille.config.blocks import PublisherOptions
 from lucille.errors import RunStopped
 from lucille.runtime.protocol.batch import PICKLED, Batch
 from lucille.runtime.transport import Transport
-from lucille.state.ledger.rows import Entry
+from lucille.state.ledger.rows import DocumentUpdate
 
 LINGER_SECONDS = 0.05
 """How long a slow connector's document waits for company."""
@@ -35,7 +35,9 @@ class Outbox:
         self.seconds_waited = 0.0
         self._open_batch()
 
-    def add(self, doc_id: str, record: bytes, tag: Any, entry: Entry | None = None, *, barrier: bool = False) -> None:
+    def add(
+        self, doc_id: str, record: bytes, tag: Any, entry: DocumentUpdate | None = None, *, barrier: bool = False
+    ) -> None:
         """Waits while the window is full. An empty window admits any one record."""
         size = len(record)
         with self._lock:

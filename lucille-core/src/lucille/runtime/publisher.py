@@ -16,17 +16,17 @@ from lucille.errors import ConnectorError, RunStopped, describe_error
 from lucille.runtime.indexing.operations import deletes_by_field
 from lucille.runtime.outbox import Outbox
 from lucille.runtime.sync.items import Tag, TrackedItem
-from lucille.state.ledger.rows import Entry
+from lucille.state.ledger.rows import DocumentUpdate
 
 if TYPE_CHECKING:
-    from lucille.runtime.sync.screen import Screen
+    from lucille.runtime.sync.changes import ChangeDetector
 
 
 class Destination(Protocol):
     """The outbox, as far as a publisher needs it."""
 
     def add(
-        self, doc_id: str, record: bytes, tag: Tag, entry: Entry | None = None, *, barrier: bool = False
+        self, doc_id: str, record: bytes, tag: Tag, entry: DocumentUpdate | None = None, *, barrier: bool = False
     ) -> None: ...
 
     def note(self, note: Any) -> None: ...
@@ -116,7 +116,7 @@ class PipelinePublisher(SetUpPublisher):
     """Freezes each document, and puts it in the outbox, unless a screen says that the index has it."""
 
     def __init__(
-        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, screen: "Screen | None"
+        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, screen: "ChangeDetector | None"
     ) -> None:
         super().__init__(stopping)
         self._outbox = outbox
@@ -184,7 +184,7 @@ class PipelinePublisher(SetUpPublisher):
         self._open_items.tag = outer
         self._end(item)
 
-    def put(self, doc: Document, tag: Tag, entry: Entry | None) -> None:
+    def put(self, doc: Document, tag: Tag, entry: DocumentUpdate | None) -> None:
         """Sends a document that has passed the screen."""
         try:
             record = pickle.dumps(doc.fields, pickle.HIGHEST_PROTOCOL)
@@ -202,7 +202,7 @@ class PipelinePublisher(SetUpPublisher):
         passes, entry = self._screen.admit(doc, _outermost(tag))
         return self.put(doc, tag, entry) if passes else self._raise_if_stopping()
 
-    def _put_rejected(self, doc_id: str, reason: str, tag: Tag, entry: Entry | None) -> None:
+    def _put_rejected(self, doc_id: str, reason: str, tag: Tag, entry: DocumentUpdate | None) -> None:
         # It goes the way of any document, and so keeps its place among those with its id.
         self._outbox.add(doc_id, pickle.dumps(Rejected(doc_id, reason)), tag, entry)
 
@@ -221,7 +221,7 @@ class CollapsingPublisher(PipelinePublisher):
     """Holds one document back, and merges into it those that follow with the same id."""
 
     def __init__(
-        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, screen: "Screen | None"
+        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, screen: "ChangeDetector | None"
     ) -> None:
         super().__init__(stopping, outbox, indexing, screen)
         self._lock = threading.RLock()
@@ -281,7 +281,7 @@ class CollapsingPublisher(PipelinePublisher):
 
 
 def publisher_for(
-    connector: Connector, stopping: threading.Event, outbox: Destination, screen: "Screen | None"
+    connector: Connector, stopping: threading.Event, outbox: Destination, screen: "ChangeDetector | None"
 ) -> PipelinePublisher:
     kind = CollapsingPublisher if connector.collapse else PipelinePublisher
     return kind(stopping, outbox, connector.context.indexing, screen)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from lucille.errors import IndexerError, LucilleError
-from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.protocol.batch import Claim
 from lucille.state.codec import short_key
 from lucille.state.statements import execute_for_rows
@@ -22,7 +22,7 @@ class Rebuild:
 
     index: str
 
-    def __init__(self, indexing: Indexing) -> None:
+    def __init__(self, indexing: IndexerThread) -> None:
         self._indexing = indexing
         self._is_pending = False
         self._lock = threading.Lock()

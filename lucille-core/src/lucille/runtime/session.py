@@ -12,9 +12,9 @@ from lucille.log_masking import document_log
 from lucille.plugins.hooks import HookCaller
 from lucille.results import FailedDocument, RunResult
 from lucille.runtime.bookkeeper import Recorder
-from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.rebuild import Rebuild
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.dead_letters import DeadLetters
@@ -43,7 +43,7 @@ class RunOptions:
     """Makes connectors that use the ledger do everything again."""
     allow_deletes: bool = False
     rebuild: bool = False
-    transport: Callable[[Job, Listener, Indexing], Transport] = LocalTransport
+    transport: Callable[[LaneSpec, Listener, IndexerThread], Transport] = LocalTransport
     observers: Sequence[object] = ()
     """Objects with hook implementations, for this run alone."""
     recorder: Recorder | None = None
@@ -60,15 +60,15 @@ class Session:
         self.environment = replace(config.environment, run_id=options.run_id, appending=options.appending)
         bypassed = options.bypass_indexer or not self.environment.indexing.send_enabled
         self._indexer = None if bypassed else config.indexer
-        self.indexing = Indexing(self._indexer, self.environment, backlog=_INDEXING_BACKLOG)
+        self.indexing = IndexerThread(self._indexer, self.environment, backlog=_INDEXING_BACKLOG)
         self.state = open_state(config, self.indexing.indexer) if options.keep_state else None
         self.letters = open_letters(config, self.state, options.run_id) if self.state else None
-        self.rebuild = Rebuild(Indexing(self._indexer, self.environment)) if options.rebuild else None
+        self.rebuild = Rebuild(IndexerThread(self._indexer, self.environment)) if options.rebuild else None
         self._indexer_is_started = self._index_is_prepared = False
         self._failures_seen = 0
 
-    def job_for(self, pipeline: PipelineConfig, *, claims: bool) -> Job:
-        return Job(
+    def job_for(self, pipeline: PipelineConfig, *, claims: bool) -> LaneSpec:
+        return LaneSpec(
             pipeline=pipeline.name,
             stages=pipeline.stages,
             indexer=self._indexer,

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, Protocol
 
 from lucille.config.run_config import RunConfig
-from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.protocol.batch import Batch, Receipt
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims
 
 
@@ -38,7 +38,7 @@ class Transport(ABC):
     batch_size: int
     """How many documents the next batch should have."""
 
-    def __init__(self, job: Job, listener: Listener, runners_indexing: Indexing) -> None:
+    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
         self.job = job
         self.listener = listener
         self.runners_indexing = runners_indexing

@@ -15,8 +15,8 @@ from lucille import ConfigError, Document, IndexingOptions, LucilleError, Reject
 from lucille.transport import (
     Batch,
     Deletion,
-    Indexing,
-    Job,
+    IndexerThread,
+    LaneSpec,
     Listener,
     Receipt,
     RunConfig,
@@ -48,7 +48,7 @@ class DistributedTransport(Transport):
 
     indexes_elsewhere = True
 
-    def __init__(self, job: Job, listener: Listener, runners_indexing: Indexing) -> None:
+    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
         super().__init__(job, listener, runners_indexing)
         self.batch_size = 1000
         self._cluster = Cluster.of(job.environment)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from lucille import StageResult
-from lucille.transport import Batch, Indexing, Job, Listener, Receipt
+from lucille.transport import Batch, IndexerThread, LaneSpec, Listener, Receipt
 from lucille_kafka.distributed import DistributedTransport
 from lucille_kafka.service import Role, Service
 
@@ -16,7 +16,7 @@ class ExternalTransport(DistributedTransport):
 
     indexes_elsewhere = False
 
-    def __init__(self, job: Job, listener: Listener, runners_indexing: Indexing) -> None:
+    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
         super().__init__(job, listener, runners_indexing)
         # The runner logs the failures of its own documents.
         self._worker = Service(Role.WORKER, job, runners_indexing, listener.fail, logs_failures=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lucille import to_json
-from lucille.transport import Batch, Claims, Indexing, Job, LocalTransport, Receipt
+from lucille.transport import Batch, Claims, IndexerThread, LaneSpec, LocalTransport, Receipt
 from lucille_kafka.endings import Delivery
 from lucille_kafka.events import TICKET, header
 from lucille_kafka.intake import Span
@@ -16,7 +16,11 @@ class Lanes:
     """The same lanes as in a local run, with their protection from hangs and crashes. It is their listener."""
 
     def __init__(
-        self, job: Job, indexing: Indexing, settle: Callable[[Batch, Receipt], None], fail: Callable[[str], None]
+        self,
+        job: LaneSpec,
+        indexing: IndexerThread,
+        settle: Callable[[Batch, Receipt], None],
+        fail: Callable[[str], None],
     ) -> None:
         self._job = job
         self._indexing = indexing

@@ -15,7 +15,7 @@ from functools import partial
 from confluent_kafka import KafkaException
 
 from lucille import ConnectorResult, RunStopped, StageResult
-from lucille.transport import Batch, Indexing, Job, PublisherOptions, Receipt, describe_error
+from lucille.transport import Batch, IndexerThread, LaneSpec, PublisherOptions, Receipt, describe_error
 from lucille_kafka.cluster import Cluster
 from lucille_kafka.dispatch import Dispatch
 from lucille_kafka.endings import Ending, endings_of, trace_id, trace_value
@@ -46,7 +46,13 @@ class Service:
     """
 
     def __init__(
-        self, role: Role, job: Job, indexing: Indexing, on_error: Callable[[str], None], *, logs_failures: bool = True
+        self,
+        role: Role,
+        job: LaneSpec,
+        indexing: IndexerThread,
+        on_error: Callable[[str], None],
+        *,
+        logs_failures: bool = True,
     ) -> None:
         self.role = role
         self._cluster = Cluster.of(job.environment)
@@ -203,7 +209,7 @@ class Service:
             document_log.warning('"%s" failed in %s: %s', each.id, each.step, each.reason, extra=about)
 
 
-def _part_for(role: Role, job: Job) -> Job:
+def _part_for(role: Role, job: LaneSpec) -> LaneSpec:
     job = replace(job, run_id=None, trace=trace_id, claims=False)
     if role is Role.WORKER:
         return replace(job, indexer=None, trace=partial(trace_value, job.environment.indexing))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from lucille import ConfigError, LucilleError, RunStopped
-from lucille.transport import HookCaller, Indexing, Job, RunConfig, StopSignals, describe_error
+from lucille.transport import HookCaller, IndexerThread, LaneSpec, RunConfig, StopSignals, describe_error
 from lucille_kafka.service import Role, Service
 
 log = logging.getLogger("lucille.kafka")
@@ -20,7 +20,7 @@ _STOP_SECONDS = 10
 def serve(role: Role, config: RunConfig, pipeline: str, heartbeat: Path | None) -> int:
     """Raises ConfigError. Any other error is logged, and gives the exit code 1."""
     job = _job(config, pipeline)
-    indexing = Indexing(None if role is Role.WORKER else job.indexer, job.environment)
+    indexing = IndexerThread(None if role is Role.WORKER else job.indexer, job.environment)
     errors: list[str] = []
     service = Service(role, job, indexing, errors.append)
     signals = StopSignals(silent=config.log.format == "json")
@@ -55,9 +55,9 @@ def serve(role: Role, config: RunConfig, pipeline: str, heartbeat: Path | None) 
     return 1 if errors else 0
 
 
-def _job(config: RunConfig, name: str) -> Job:
+def _job(config: RunConfig, name: str) -> LaneSpec:
     pipeline = config.pipelines[name]
-    return Job(
+    return LaneSpec(
         pipeline=name,
         stages=pipeline.stages,
         indexer=config.indexer if config.environment.indexing.send_enabled else None,
@@ -71,7 +71,7 @@ def _job(config: RunConfig, name: str) -> Job:
     )
 
 
-def _stop(service: Service, indexing: Indexing, drain_seconds: float, errors: list[str]) -> None:
+def _stop(service: Service, indexing: IndexerThread, drain_seconds: float, errors: list[str]) -> None:
     if not service.stop(drain_seconds):
         log.warning("Some records were not finished, and will be delivered again")
     elif not errors and service.counts.published:

@@ -15,7 +15,7 @@ from lucille.document import ID, Document
 from lucille.errors import IndexerError, describe_error
 from lucille.log_masking import document_log
 from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder
-from lucille.runtime.indexing.retry import Delivery
+from lucille.runtime.indexing.retry import RetryingSender
 from lucille.runtime.protocol.batch import POSITION_MASK, Claim, Fault, Receipt
 from lucille.runtime.protocol.messages import Chunk, Claims, Reporter
 from lucille.serialization import to_json
@@ -46,7 +46,7 @@ class Prepared:
     displaced: list[Address] = field(default_factory=list)
 
 
-class Grouping:
+class IndexBatcher:
     """Sends a group when it is full, due, or about to hold an id twice, and issues receipts as they complete.
 
     Receipts go out in the order in which the pipelines finished. So if a lane dies, the batches that are delivered
@@ -55,7 +55,7 @@ class Grouping:
 
     def __init__(self, indexer: Indexer | None, options: IndexingOptions, abandoned: threading.Event) -> None:
         self._indexer, self._options = indexer, options
-        self._delivery = Delivery(indexer, options, abandoned) if indexer else None
+        self._delivery = RetryingSender(indexer, options, abandoned) if indexer else None
         self._usual_count = options.batch_size or (indexer or Indexer).default_batch_size
         self._max_count = math.inf if options.batch_byte_size and not options.batch_size else self._usual_count
         self._max_bytes = options.batch_byte_size

@@ -18,7 +18,7 @@ _DEFAULT_PATIENCE_SECONDS = 150
 _BACKOFF = 1.5
 
 
-class Delivery:
+class RetryingSender:
     def __init__(self, indexer: Indexer, options: IndexingOptions, abandoned: threading.Event) -> None:
         self._indexer = indexer
         self._options = options

@@ -10,9 +10,9 @@ from lucille.components.indexer import Indexer
 from lucille.errors import IndexerError, RunStopped, describe_error
 from lucille.plugins.context import Blueprint, release
 from lucille.plugins.environment import Environment
-from lucille.runtime.indexing.batcher import Grouping, Prepared
+from lucille.runtime.indexing.batcher import IndexBatcher, Prepared
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Chunk, Failed, Flush, Reporter
 from lucille.state.ledger.rows import Address
 
@@ -23,7 +23,7 @@ _Message = Chunk | Prepared | Receipt | Flush | Callable[[], None]
 _POLL_SECONDS = 0.1
 
 
-class Indexing:
+class IndexerThread:
     """Starts, feeds and stops one indexer, all on one thread. Without a blueprint, the indexer is bypassed.
 
     `backlog` is how many messages may wait for it.
@@ -33,7 +33,7 @@ class Indexing:
     def __init__(self, blueprint: Blueprint[Indexer] | None, environment: Environment, *, backlog: int = 4) -> None:
         self.indexer = blueprint.build(environment) if blueprint else None
         self._abandoned = threading.Event()
-        self._grouping = Grouping(self.indexer, environment.indexing, self._abandoned)
+        self._grouping = IndexBatcher(self.indexer, environment.indexing, self._abandoned)
         self._inbox: queue.Queue[_Message | None] = queue.Queue(backlog)
         self._report: Reporter = lambda report: None
         self._started = False
@@ -45,7 +45,7 @@ class Indexing:
         self._thread.start()
         self.call(self._start_indexer, "cannot start")
 
-    def serve(self, job: Job, report: Reporter) -> None:
+    def serve(self, job: LaneSpec, report: Reporter) -> None:
         """Says where the reports on a job's batches go. Those of any earlier job must all be issued."""
         self._report = report
         self._grouping.serve(report, claims=job.claims, trace=job.trace is not None, index=job.index)

@@ -2,14 +2,16 @@
 
 from lucille.config.blocks import available_cores
 from lucille.results import ConnectorResult
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 
 _LEAST_SECONDS = 1.0
 _SOURCE_WAITS_LITTLE = 0.25
 _LANES_ARE_BUSY = 0.6
 
 
-def describe_bottleneck(job: Job, result: ConnectorResult, seconds: float, waited: float, busy: float) -> str | None:
+def describe_bottleneck(
+    job: LaneSpec, result: ConnectorResult, seconds: float, waited: float, busy: float
+) -> str | None:
     """Of the run's `seconds`, the connector `waited` for room. `busy` is the lanes' time in the pipeline, added up."""
     if seconds < _LEAST_SECONDS or not result.published:
         return None

@@ -18,7 +18,7 @@ from lucille.runtime.lanes.channel import Channel, Granted, Setup
 from lucille.runtime.lanes.lane import Lane
 from lucille.runtime.lanes.progress_slot import marker_in
 from lucille.runtime.lanes.single_writer import OutputForwarder
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Ready, Report
 
 _PR_SET_PDEATHSIG = 1
@@ -41,7 +41,7 @@ class _LogForwarder(logging.Handler):
 
 
 class _LaneProcess:
-    def __init__(self, channel: Channel, job: Job, markers: mmap.mmap, lanes: range) -> None:
+    def __init__(self, channel: Channel, job: LaneSpec, markers: mmap.mmap, lanes: range) -> None:
         self._channel = channel
         self._grants: dict[int, queue.SimpleQueue[Granted]] = {}
         self._lanes = [

@@ -5,10 +5,10 @@ import threading
 from time import perf_counter
 
 from lucille.errors import RunStopped, describe_error
-from lucille.runtime.indexing.thread import Indexing
+from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.pipeline import Pipeline
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import (
     Failed,
     Flush,
@@ -27,14 +27,20 @@ class Lane:
     """Carries out orders, one after another. It has an indexer of its own, unless it is given a `sink`."""
 
     def __init__(
-        self, job: Job, report: Reporter, sink: Sink | None, *, number: int, marker: "memoryview[int] | None" = None
+        self,
+        job: LaneSpec,
+        report: Reporter,
+        sink: Sink | None,
+        *,
+        number: int,
+        marker: "memoryview[int] | None" = None,
     ) -> None:
         self._job = job
         self._report = report
         self._sink = sink
         self._number = number
         self._pipeline = Pipeline(job, marker)
-        self._indexing: Indexing | None = None
+        self._indexing: IndexerThread | None = None
         self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
         self._abandoned = False
         self.thread = threading.Thread(target=self._run, name="lucille-lane", daemon=True)
@@ -69,7 +75,7 @@ class Lane:
         self._report(Stopped())
 
     def _start_indexing(self) -> Sink:
-        self._indexing = Indexing(self._job.indexer, self._job.environment)
+        self._indexing = IndexerThread(self._job.indexer, self._job.environment)
         self._indexing.serve(self._job, self._report)
         self._indexing.start()
         return self._indexing.put

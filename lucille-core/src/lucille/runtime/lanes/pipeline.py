@@ -14,14 +14,14 @@ from lucille.results import StageResult
 from lucille.runtime.lanes.progress_slot import BATCH, MARKER_BYTES, NO_STAGE, STAGE, marker_in
 from lucille.runtime.lanes.stage_runner import StageRunner
 from lucille.runtime.protocol.batch import Fault, Output, Receipt, Unpack, id_only
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Chunk, Work
 
 
 class Pipeline:
     """One lane's instances of a pipeline's stages."""
 
-    def __init__(self, job: Job, marker: "memoryview[int] | None" = None) -> None:
+    def __init__(self, job: LaneSpec, marker: "memoryview[int] | None" = None) -> None:
         self._job = job
         self._marker = marker or marker_in(bytearray(MARKER_BYTES))
         self._runners: list[StageRunner] = []

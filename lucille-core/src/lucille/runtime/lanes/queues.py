@@ -25,7 +25,7 @@ class Assignment:
 
 
 @dataclass(eq=False)
-class LaneBook:
+class LaneQueue:
     waiting: deque[Assignment] = field(default_factory=deque)
     delivered: dict[int, Assignment] = field(default_factory=dict)
     unflushed: bool = False
@@ -37,13 +37,13 @@ class LaneBook:
         yield from self.waiting
 
 
-class Crew:
+class ProcessQueue:
     """Delivers each lane's batches in order. The transport's lock guards it."""
 
     host: Host
 
     def __init__(self, lanes: int, stage_names: list[str]) -> None:
-        self.lanes = [LaneBook() for _ in range(lanes)]
+        self.lanes = [LaneQueue() for _ in range(lanes)]
         self.unready = lanes
         self.deaths_at_start = 0
         self._stage_names = stage_names

@@ -7,13 +7,13 @@ import time
 from collections import deque
 
 from lucille.errors import RunStopped
-from lucille.runtime.indexing.thread import Indexing
-from lucille.runtime.lanes.queues import Assignment, Crew, LaneBook
+from lucille.runtime.indexing.thread import IndexerThread
+from lucille.runtime.lanes.queues import Assignment, LaneQueue, ProcessQueue
 from lucille.runtime.lanes.stage_runner import takes_batches
 from lucille.runtime.lanes.supervisor import Death, ProcessHost
 from lucille.runtime.lanes.thread_host import ThreadHost
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Batch, Receipt
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Chunk, Claims, Failed, Flush, Processed, Ready, Report
 from lucille.runtime.transport import Listener, Transport
 
@@ -33,15 +33,15 @@ class LocalTransport(Transport):
 
     carries_claims = True
 
-    def __init__(self, job: Job, listener: Listener, runners_indexing: Indexing) -> None:
+    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
         super().__init__(job, listener, runners_indexing)
         # Short batches spread slow documents evenly, but a model or a service is cheaper by the long one.
         batching = any(takes_batches(blueprint.cls) for blueprint in job.stages.values())
         self.batch_size, self._seconds_a_batch = (16, 4.0) if batching else (1, 0.1)
         self._changed = threading.Condition()
         self._queue: deque[Batch] = deque()
-        self._crews: list[Crew] = []
-        self._lanes: list[LaneBook] = []
+        self._crews: list[ProcessQueue] = []
+        self._lanes: list[LaneQueue] = []
         self._barrier_in_flight = self._flushing = self._abandoned = self._closed = False
         self._deaths_in_a_row = 0
 
@@ -64,7 +64,7 @@ class LocalTransport(Transport):
             raise RunStopped
 
     def _add_crew(self, lanes: range) -> None:
-        crew = Crew(len(lanes), list(self.job.stages))
+        crew = ProcessQueue(len(lanes), list(self.job.stages))
         report = functools.partial(self._receive, crew)
         sink = self._hand_over if self.job.writes_in_runner else None
         if self.job.processes:
@@ -134,7 +134,7 @@ class LocalTransport(Transport):
             lane.backlog += 1
         return True
 
-    def _route(self, batch: Batch) -> dict[LaneBook, Batch]:
+    def _route(self, batch: Batch) -> dict[LaneQueue, Batch]:
         least_busy = min(self._lanes, key=lambda lane: lane.backlog)
         if least_busy.backlog >= _LANE_BACKLOG:
             return {least_busy: batch}
@@ -147,17 +147,17 @@ class LocalTransport(Transport):
         }
         if not owners:
             return {least_busy: batch}
-        positions: dict[LaneBook, list[int]] = {}
+        positions: dict[LaneQueue, list[int]] = {}
         for position, doc_id in enumerate(batch.ids):
             positions.setdefault(owners.get(doc_id, least_busy), []).append(position)
         return {lane: batch.select(own) for lane, own in positions.items()}
 
-    def _find(self, number: int) -> tuple[LaneBook, Assignment] | None:
+    def _find(self, number: int) -> tuple[LaneQueue, Assignment] | None:
         return next(((lane, lane.delivered[number]) for lane in self._lanes if number in lane.delivered), None)
 
     # What the lanes say
 
-    def _receive(self, crew: Crew | None, report: Report) -> None:
+    def _receive(self, crew: ProcessQueue | None, report: Report) -> None:
         if isinstance(report, Failed):
             self.listener.fail(report.reason)
         elif isinstance(report, Claims):
@@ -199,7 +199,7 @@ class LocalTransport(Transport):
         indexing = self.runners_indexing
         indexing.put(indexing.prepare(message) if isinstance(message, Chunk) else message)
 
-    def _recover(self, crew: Crew, host: ProcessHost, death: Death) -> bool:
+    def _recover(self, crew: ProcessQueue, host: ProcessHost, death: Death) -> bool:
         """Deals with the death of a lane process, and says whether to start another."""
         with self._changed:
             if self._abandoned or self._closed:
@@ -216,7 +216,7 @@ class LocalTransport(Transport):
         self.listener.fail(reason)
         return False
 
-    def _why_give_up(self, crew: Crew, death: Death) -> str | None:
+    def _why_give_up(self, crew: ProcessQueue, death: Death) -> str | None:
         if crew.deaths_at_start >= _DEATHS_AT_START:
             return f"a lane died {_DEATHS_AT_START} times while starting; the last time, it {death.cause}"
         if self._deaths_in_a_row >= _DEATHS_IN_A_ROW:
@@ -227,6 +227,6 @@ class LocalTransport(Transport):
         return None
 
 
-def _mark_processed(lane: LaneBook, assignment: Assignment) -> None:
+def _mark_processed(lane: LaneQueue, assignment: Assignment) -> None:
     lane.backlog -= not assignment.processed
     assignment.processed = True

@@ -12,14 +12,14 @@ from lucille.errors import describe_error
 from lucille.runtime.indexing.operations import OperationBuilder
 from lucille.runtime.lanes.channel import Channel, Forwarded, Parcel
 from lucille.runtime.protocol.batch import Fault, Receipt
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Chunk, Flush
 
 
 class OutputForwarder:
     """Sends a lane's output to the indexer in the runner."""
 
-    def __init__(self, channel: Channel, job: Job) -> None:
+    def __init__(self, channel: Channel, job: LaneSpec) -> None:
         assert job.indexer is not None
         self._channel = channel
         self._stuck = Receipt(0)

@@ -22,7 +22,7 @@ from lucille.runtime.lanes.channel import Channel, Forwarded, Granted, Parcel, S
 from lucille.runtime.lanes.progress_slot import MARKER_BYTES, Step, current_step, marker_in
 from lucille.runtime.lanes.spawning import Process, start_lane_process
 from lucille.runtime.lanes.spool import Spool
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Order, Reporter, Sink, Stop, Stopped
 
 _WATCH_SECONDS = 0.1
@@ -43,7 +43,7 @@ class ProcessHost:
 
     def __init__(
         self,
-        job: Job,
+        job: LaneSpec,
         lanes: range,
         report: Reporter,
         sink: Sink | None,

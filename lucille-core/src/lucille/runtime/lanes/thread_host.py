@@ -4,7 +4,7 @@ import time
 from typing import Protocol
 
 from lucille.runtime.lanes.lane import Lane
-from lucille.runtime.protocol.lane_spec import Job
+from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Failed, Order, Reporter, Sink, Stop
 
 
@@ -25,7 +25,7 @@ class Host(Protocol):
 class ThreadHost:
     """Lanes as threads of the runner. Nothing protects against a stage that hangs or crashes."""
 
-    def __init__(self, job: Job, numbers: range, report: Reporter, sink: Sink | None) -> None:
+    def __init__(self, job: LaneSpec, numbers: range, report: Reporter, sink: Sink | None) -> None:
         self._report = report
         self._lanes = [Lane(job, report, sink, number=number) for number in numbers]
 

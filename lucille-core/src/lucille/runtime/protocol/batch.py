@@ -13,7 +13,7 @@ from msgspec import Struct
 from lucille.components.files import Rejected
 from lucille.document import ID, Document
 from lucille.results import StageResult
-from lucille.state.ledger.rows import Entry
+from lucille.state.ledger.rows import DocumentUpdate
 
 Unpack = Callable[[list[Any]], list[dict[str, Any] | Rejected]]
 
@@ -54,7 +54,7 @@ class Batch:
     is_barrier: bool = False
     """Whether it must wait for all earlier work, and hold back all later work."""
     number: int = field(default_factory=lambda: next(_numbers))
-    entries: dict[int, Entry] = field(default_factory=dict)
+    entries: dict[int, DocumentUpdate] = field(default_factory=dict)
     """What the ledger is to record, by position. They too stay in the runner."""
 
     @classmethod

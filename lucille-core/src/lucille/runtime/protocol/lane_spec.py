@@ -13,7 +13,7 @@ from lucille.plugins.environment import Environment
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class LaneSpec:
     """All that a lane needs to know. It is pickled for lanes in other processes."""
 
     pipeline: str

@@ -19,7 +19,7 @@ from lucille.errors import StageError, describe_error
 from lucille.plugins.context import Blueprint, release
 from lucille.plugins.registry import installed
 from lucille.state.codec import encode_document
-from lucille.state.ledger.source import Fingerprint
+from lucille.state.ledger.read import Fingerprint
 
 _SHAPING_OPTIONS = (
     *("id_override_field", "index_override_field", "routing_field", "whitelist", "blacklist"),

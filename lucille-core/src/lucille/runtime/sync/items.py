@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lucille.components.connector import Item
-from lucille.state.ledger.rows import Visit
+from lucille.state.ledger.rows import ItemUpdate
 
 
 @dataclass(eq=False, slots=True)
@@ -18,7 +18,7 @@ class TrackedItem(Item):
     """Whether the index has this version, and its connector has published nothing from it."""
     reason: str = ""
     """Why it must be read."""
-    visit: Visit | None = None
+    visit: ItemUpdate | None = None
     broken: bool = False
     """Whether its `with` block raised."""
     partial: bool = False

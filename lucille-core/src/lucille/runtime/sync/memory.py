@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import islice
 from typing import Any, Generic
 
-from lucille.state.ledger.source import R, Table
+from lucille.state.ledger.read import R, Table
 
 SEEN = 1
 """It is in the source."""

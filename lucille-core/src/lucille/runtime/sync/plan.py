@@ -13,12 +13,12 @@ from lucille.errors import ConnectorError, LucilleError, describe_error
 from lucille.runtime.connector_run import close_connector
 from lucille.runtime.publisher import publisher_for
 from lucille.runtime.session import RunOptions, Session
-from lucille.runtime.sync.absence import Absence
+from lucille.runtime.sync.changes import ChangeDetector
+from lucille.runtime.sync.missing import MissingDocuments
 from lucille.runtime.sync.policy import Policy
-from lucille.runtime.sync.screen import Screen
 from lucille.runtime.sync.tracker import open_source
 from lucille.state.codec import decode_text
-from lucille.state.ledger.rows import Entry
+from lucille.state.ledger.rows import DocumentUpdate
 
 Announce = Callable[[str, str, str], None]
 """It is told "process" or "delete", an id, and why."""
@@ -54,7 +54,9 @@ class _Nowhere:
         self._plan.delete[reason] += 1
         self._announce("delete", doc_id, reason)
 
-    def add(self, doc_id: str, record: bytes, tag: Any, entry: Entry | None = None, *, barrier: bool = False) -> None:
+    def add(
+        self, doc_id: str, record: bytes, tag: Any, entry: DocumentUpdate | None = None, *, barrier: bool = False
+    ) -> None:
         if entry is not None and entry.deletes:
             self.delete(doc_id, "its connector deletes it")
 
@@ -80,7 +82,7 @@ def _plan(session: Session, plan: Plan, connector: Connector, pipeline: Pipeline
         plan.uses_ledger = False
         return plan
     source, nowhere = open_source(session, plan.name, connector, pipeline), _Nowhere(plan, announce)
-    screen = Screen(source, policy, nowhere.process)
+    screen = ChangeDetector(source, policy, nowhere.process)
     publisher = publisher_for(connector, threading.Event(), nowhere, screen)
     try:
         connector.execute(publisher)
@@ -91,7 +93,7 @@ def _plan(session: Session, plan: Plan, connector: Connector, pipeline: Pipeline
     plan.unchanged, plan.listing_is_complete = screen.unchanged, screen.listing_is_complete
     screen.finish()
     if screen.listing_is_complete:
-        absence = Absence(source, screen, allow_deletes=session.options.allow_deletes, is_plan=True)
+        absence = MissingDocuments(source, screen, allow_deletes=session.options.allow_deletes, is_plan=True)
         plan.objection = absence.objection()
         for absent in absence.documents():
             for gone in absent.gone:

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from lucille.errors import IndexerError
+from lucille.runtime.sync.changes import ChangeDetector
 from lucille.runtime.sync.memory import SEEN
-from lucille.runtime.sync.screen import Screen
+from lucille.state.ledger.prune import Pruner, StaleClaim
+from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import Address, Outcome
-from lucille.state.ledger.source import Source
-from lucille.state.ledger.tidying import StaleClaim, Tidying
 
 
-def remove_superseded(source: Source, screen: Screen) -> None:
+def remove_superseded(source: Ledger, screen: ChangeDetector) -> None:
     """Without a whole listing, a document that came again under its id stands for all that it was before."""
-    tidying = Tidying(source)
+    tidying = Pruner(source)
     for page in source.documents.pages("shared = 1"):
         latest = tidying.latest_confirmed({row.key for row in page})
         tidying.remove(
@@ -25,9 +25,9 @@ def remove_superseded(source: Source, screen: Screen) -> None:
         )
 
 
-def sweep(source: Source, screen: Screen, delete: Callable[[Sequence[Address]], Mapping[int, str]]) -> bool:
+def sweep(source: Ledger, screen: ChangeDetector, delete: Callable[[Sequence[Address]], Mapping[int, str]]) -> bool:
     """`delete` returns the reasons of those that it could not. Says whether there was anything to tidy."""
-    tidying = Tidying(source)
+    tidying = Pruner(source)
     refused: dict[int, str] = {}
     found_any = False
     for documents in source.documents.pages("untidy = 1"):
@@ -50,7 +50,7 @@ def sweep(source: Source, screen: Screen, delete: Callable[[Sequence[Address]], 
 
 
 def _delete_unclaimed(
-    tidying: Tidying, claims: Sequence[StaleClaim], delete: Callable[[Sequence[Address]], Mapping[int, str]]
+    tidying: Pruner, claims: Sequence[StaleClaim], delete: Callable[[Sequence[Address]], Mapping[int, str]]
 ) -> dict[Address, str]:
     claimed = tidying.still_claimed({claim.place for claim in claims})
     addresses = list(dict.fromkeys(claim.address for claim in claims if claim.place not in claimed))

@@ -11,28 +11,28 @@ from lucille.errors import IndexerError, LucilleError, RunStopped
 from lucille.results import ConnectorResult
 from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.session import Session
-from lucille.runtime.sync.absence import Absence
+from lucille.runtime.sync.changes import ChangeDetector
 from lucille.runtime.sync.fingerprint import fingerprint
 from lucille.runtime.sync.items import TrackedItem
+from lucille.runtime.sync.missing import MissingDocuments
 from lucille.runtime.sync.policy import Policy
-from lucille.runtime.sync.screen import Screen
 from lucille.runtime.sync.sweep import remove_superseded, sweep
 from lucille.state.codec import decode_text
 from lucille.state.ledger.first_load import begin_first_load, end_first_load
-from lucille.state.ledger.recording import Recording
-from lucille.state.ledger.rows import Address, Entry, Outcome
+from lucille.state.ledger.prune import Pruner, StoredDocument
+from lucille.state.ledger.read import Ledger
+from lucille.state.ledger.rows import Address, DocumentUpdate, Outcome
 from lucille.state.ledger.sharing import review_shared
-from lucille.state.ledger.source import Source
-from lucille.state.ledger.tidying import Held, Tidying
+from lucille.state.ledger.write import LedgerWriter
 
 log = logging.getLogger("lucille")
 
 
-def open_source(session: Session, name: str, connector: Connector, pipeline: PipelineConfig) -> Source:
+def open_source(session: Session, name: str, connector: Connector, pipeline: PipelineConfig) -> Ledger:
     """The connector's part of the ledger, as this run must see it. Nothing of this run is written."""
     assert session.state is not None
     end_first_load(session.state)
-    source = Source(session.state, name, session.config.connector_names)
+    source = Ledger(session.state, name, session.config.connector_names)
     identity, redo_reason = None, "a full run was asked for" if session.options.full else None
     if session.rebuild is not None:
         identity, redo_reason = f"rebuilding {session.rebuild.index}", "the index is being rebuilt"
@@ -47,7 +47,7 @@ class Tracker:
     """Its methods stand in the order in which a run calls them. `knows_outputs` says whether lanes make claims."""
 
     def __init__(
-        self, session: Session, source: Source, policy: Policy, result: ConnectorResult, *, knows_outputs: bool
+        self, session: Session, source: Ledger, policy: Policy, result: ConnectorResult, *, knows_outputs: bool
     ) -> None:
         self._session = session
         self._source = source
@@ -55,14 +55,14 @@ class Tracker:
         self._knows_outputs = knows_outputs
         self._awaits_identity = policy.sync is not None and source.summary.index_identity is None
         self._tombstone_failed = False
-        self._absence: Absence | None = None
+        self._absence: MissingDocuments | None = None
         self._objection: str | None = None
         if source.summary.valid_from == source.summary.run > 1:
             log.info("%s: everything is done again, as %s", result.name, source.summary.redo_reason)
         source.record_run(session.options.run_id)
-        self.screen = Screen(source, policy)
+        self.screen = ChangeDetector(source, policy)
         begin_first_load(source.state)
-        self._recording = Recording(source, tidies=knows_outputs)
+        self._recording = LedgerWriter(source, tidies=knows_outputs)
 
     def submitting(self, batch: Batch) -> None:
         """Where lanes make no claims, each document is taken to go to its own id."""
@@ -79,7 +79,7 @@ class Tracker:
         return self._recording.claim(known) if known else []
 
     def settle(self, settled: Iterable[tuple[Batch, Receipt]], ended: Iterable[TrackedItem]) -> None:
-        outcomes: list[tuple[Entry, Outcome]] = []
+        outcomes: list[tuple[DocumentUpdate, Outcome]] = []
         for batch, receipt in settled:
             failed = {fault.position for fault in receipt.faults}
             for fault in receipt.faults:
@@ -107,7 +107,7 @@ class Tracker:
             self._source.summary.index_identity = self._session.index_identity()
             self._source.save()
 
-    def remove_absent(self, send: Callable[[Document, Entry], None] | None) -> None:
+    def remove_absent(self, send: Callable[[Document, DocumentUpdate], None] | None) -> None:
         """Call it once all is settled. `send` publishes a tombstone, or is None if there is no need of them."""
         screen, source = self.screen, self._source
         end_first_load(source.state)
@@ -118,7 +118,7 @@ class Tracker:
         if screen.loose is not None:
             self._recording.settle([], [screen.loose], None)
         options = self._session.options
-        absence = Absence(source, screen, allow_deletes=options.allow_deletes or options.rebuild)
+        absence = MissingDocuments(source, screen, allow_deletes=options.allow_deletes or options.rebuild)
         self._objection = absence.objection()
         if self._objection is None:
             absence.void_expired_items()
@@ -128,7 +128,12 @@ class Tracker:
             absence.count_misses()
             self._absence = absence
 
-    def _remove(self, gone: list[Held], moved: list[Held], send: Callable[[Document, Entry], None] | None) -> None:
+    def _remove(
+        self,
+        gone: list[StoredDocument],
+        moved: list[StoredDocument],
+        send: Callable[[Document, DocumentUpdate], None] | None,
+    ) -> None:
         tombstones = self.screen.policy.tracking.tombstones
         if self._session.letters is not None:
             self._session.letters.clear_removed(self._result.name, [each.key for each in gone])
@@ -136,11 +141,13 @@ class Tracker:
         for each in gone:
             if tombstones and send and each.location and each.has_outputs:
                 ending = Outcome.CONFIRMED if tombstones.repeat else Outcome.REMOVED
-                entry = Entry(each.number, each.key, each.item, None, False, location=each.location, ending=ending)
+                entry = DocumentUpdate(
+                    each.number, each.key, each.item, None, False, location=each.location, ending=ending
+                )
                 send(tombstones.make(decode_text(each.location)), entry)
             else:
                 silent.append(each.number)
-        Tidying(self._source).remove(silent)
+        Pruner(self._source).remove(silent)
 
     def sweep(self) -> None:
         source, screen = self._source, self.screen
@@ -153,7 +160,7 @@ class Tracker:
                 " Mend that record, or run with --allow-deletes."
             )
         if changed or not screen.found_every_item():
-            Tidying(source).forget_empty_items()
+            Pruner(source).forget_empty_items()
         count, example = review_shared(source)
         if count and screen.policy.sync:
             self._result.warnings.append(

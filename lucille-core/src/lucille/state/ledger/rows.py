@@ -57,7 +57,7 @@ class DocumentRow(Struct, gc=False):
     """Whether the index has refused one of its outputs since it was last tidied."""
 
 
-class Visit(Struct, gc=False):
+class ItemUpdate(Struct, gc=False):
     """What one run makes of an item."""
 
     number: int
@@ -70,13 +70,13 @@ class Visit(Struct, gc=False):
     recorded: bool = False
 
 
-class Entry(Struct, gc=False):
+class DocumentUpdate(Struct, gc=False):
     """A published document on its way to the index."""
 
     number: int
     key: bytes
     item: int
-    visit: Visit | None
+    visit: ItemUpdate | None
     is_new: bool
     hash: bytes | None = None
     location: bytes | None = None

@@ -6,8 +6,8 @@ Where several share something they are all flagged. So a newcomer need find only
 from collections.abc import Iterable
 
 from lucille.state.codec import decode_text
-from lucille.state.ledger.rows import Entry, Outcome
-from lucille.state.ledger.source import Source
+from lucille.state.ledger.read import Ledger
+from lucille.state.ledger.rows import DocumentUpdate, Outcome
 from lucille.state.statements import execute_for_rows, execute_for_values
 from lucille.state.store import Sql
 
@@ -15,13 +15,13 @@ Flags = set[tuple[int, int]]
 """Pairs of a source's number and a document's."""
 
 
-def sharing_ids(sql: Sql, source: Source, entries: Iterable[Entry]) -> Flags:
+def sharing_ids(sql: Sql, source: Ledger, entries: Iterable[DocumentUpdate]) -> Flags:
     """Call it before these have rows."""
     holders = f"lucille_documents WHERE key = wanted.key AND source + 0 = {source.number}"
     return _sharing(sql, source, ((each.key, each.number) for each in entries if each.is_new), "number", holders)
 
 
-def sharing_places(sql: Sql, source: Source, claims: Iterable[tuple[int, bytes, int]]) -> Flags:
+def sharing_places(sql: Sql, source: Ledger, claims: Iterable[tuple[int, bytes, int]]) -> Flags:
     """Call it before these have rows."""
     holders = _other_claims(source, "wanted.key", "wanted.own")
     return _sharing(sql, source, ((place, document) for document, place, _ in claims), "document", holders)
@@ -33,7 +33,7 @@ def flag_shared(sql: Sql, flags: Flags) -> None:
         execute_for_values(sql, statement, (number for each, number in flags if each == source))
 
 
-def review_shared(source: Source) -> tuple[int, str]:
+def review_shared(source: Ledger) -> tuple[int, str]:
     """Unflags those that this run confirmed and that now stand alone. Returns how many do not, and one's id."""
     still_shared = f"""
         SELECT number FROM lucille_documents doc WHERE number IN ($rows) AND source = {source.number} AND (
@@ -55,14 +55,14 @@ def review_shared(source: Source) -> tuple[int, str]:
     return count, example
 
 
-def _other_claims(source: Source, place: str, document: str) -> str:
+def _other_claims(source: Ledger, place: str, document: str) -> str:
     return (
         f"lucille_claims WHERE place = {place} AND source + 0 IN ({source.all_numbers})"
         f" AND (source <> {source.number} OR document <> {document})"
     )
 
 
-def _sharing(sql: Sql, source: Source, keys: Iterable[tuple[bytes, int]], column: str, holders: str) -> Flags:
+def _sharing(sql: Sql, source: Ledger, keys: Iterable[tuple[bytes, int]], column: str, holders: str) -> Flags:
     flags: Flags = set()
     first: dict[bytes, int] = {}
     for key, number in keys:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from lucille.state.codec import decode_text, short_key
+from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import LOOSE_ITEM, Address, DocumentRow, ItemRow, Outcome
-from lucille.state.ledger.source import Source
 
 LISTED = 20
 """The most documents, or outputs of one, that are told of."""
@@ -30,7 +30,7 @@ class ItemStory:
     documents: list[DocumentStory]
 
 
-def document_stories(source: Source, doc_id: str) -> list[DocumentStory]:
+def document_stories(source: Ledger, doc_id: str) -> list[DocumentStory]:
     """Of the documents that were published under this id, or that wrote to it."""
     rows = {row.number: row for row in source.documents.find(short_key(doc_id), LISTED)}
     writers = f"SELECT document FROM lucille_claims WHERE place = ? AND source + 0 = {source.number} LIMIT {LISTED}"
@@ -39,7 +39,7 @@ def document_stories(source: Source, doc_id: str) -> list[DocumentStory]:
     return [_story(source, row) for _, row in sorted(rows.items())]
 
 
-def item_stories(source: Source, key: str) -> list[ItemStory]:
+def item_stories(source: Ledger, key: str) -> list[ItemStory]:
     return [
         ItemStory(
             key,
@@ -51,7 +51,7 @@ def item_stories(source: Source, key: str) -> list[ItemStory]:
     ]
 
 
-def _story(source: Source, row: DocumentRow) -> DocumentStory:
+def _story(source: Ledger, row: DocumentRow) -> DocumentStory:
     claims = f"lucille_claims WHERE source = {source.number} AND document = {row.number}"
     outputs = source.state.query(f"SELECT place, detail FROM {claims} ORDER BY length(place), place LIMIT {LISTED}")
     ((count,),) = source.state.query(f"SELECT count(*) FROM {claims}")
@@ -68,7 +68,7 @@ def _story(source: Source, row: DocumentRow) -> DocumentStory:
     )
 
 
-def _when(source: Source, run: int) -> str:
+def _when(source: Ledger, run: int) -> str:
     query = f"SELECT run_id, started_at FROM lucille_runs WHERE source = {source.number} AND run = {run}"
     ((run_id, started_at),) = source.state.query(query)
     return f"{started_at} (run {run_id})"

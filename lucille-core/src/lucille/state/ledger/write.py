@@ -4,26 +4,26 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from lucille.state.ledger import first_load
-from lucille.state.ledger.rows import Address, Entry, Outcome, Visit
+from lucille.state.ledger.read import Ledger
+from lucille.state.ledger.rows import Address, DocumentUpdate, ItemUpdate, Outcome
 from lucille.state.ledger.sharing import Flags, flag_shared, sharing_ids, sharing_places
-from lucille.state.ledger.source import Source
 from lucille.state.statements import execute_for_rows, execute_for_values
 from lucille.state.store import Sql
 
 _ClaimKey = tuple[int, bytes, int]
 
 
-class Recording:
+class LedgerWriter:
     """One run's writes. Without `tidies`, no output ever becomes stale, as not all of them are known."""
 
-    def __init__(self, source: Source, *, tidies: bool) -> None:
+    def __init__(self, source: Ledger, *, tidies: bool) -> None:
         self._source = source
         self._number, self._run = source.number, source.summary.run
         self._tidies = tidies
         self._started = time.time()
         self._rows_written = 0
 
-    def claim(self, claims: Sequence[tuple[Entry, Address]]) -> list[Address]:
+    def claim(self, claims: Sequence[tuple[DocumentUpdate, Address]]) -> list[Address]:
         """Voids what was confirmed of these documents, and adds to their claims.
 
         Returns the copies of these outputs that stand under another routing key, which no write replaces.
@@ -50,7 +50,9 @@ class Recording:
             flag_shared(sql, shared)
         return displaced
 
-    def settle(self, outcomes: Sequence[tuple[Entry, Outcome]], ended: Iterable[Visit], cursor: str | None) -> None:
+    def settle(
+        self, outcomes: Sequence[tuple[DocumentUpdate, Outcome]], ended: Iterable[ItemUpdate], cursor: str | None
+    ) -> None:
         """Records how documents ended, the items that have ended with them, and a cursor that is now safe."""
         visits = {visit.number: visit for visit in ended}
         # If this is lost, they are only done again.
@@ -82,7 +84,7 @@ class Recording:
             first_load.build_indexes(sql)
         return ends
 
-    def _announce(self, sql: Sql, entries: Sequence[Entry]) -> None:
+    def _announce(self, sql: Sql, entries: Sequence[DocumentUpdate]) -> None:
         """Voids the versions of their items."""
         visits = {entry.item: entry.visit for entry in entries if entry.visit and not entry.visit.recorded}
         self._write_items(
@@ -101,7 +103,7 @@ class Recording:
         )
         return [Address.from_columns(place, detail) for place, variant, detail in held if variant != variants[place]]
 
-    def _write_documents(self, sql: Sql, outcomes: Iterable[tuple[Entry, Outcome]]) -> None:
+    def _write_documents(self, sql: Sql, outcomes: Iterable[tuple[DocumentUpdate, Outcome]]) -> None:
         rows = []
         for entry, outcome in outcomes:
             succeeded = outcome is entry.ending
@@ -120,7 +122,7 @@ class Recording:
             rows,
         )
 
-    def _end_items(self, sql: Sql, visits: Mapping[int, Visit]) -> None:
+    def _end_items(self, sql: Sql, visits: Mapping[int, ItemUpdate]) -> None:
         count = (
             "SELECT item, count(*) FROM lucille_documents"
             f" WHERE item IN ($rows) AND source = {self._number} GROUP BY item"
@@ -134,7 +136,7 @@ class Recording:
             rows.append((visit, visit.version, strays, int(leftovers)))
         self._write_items(sql, rows)
 
-    def _write_items(self, sql: Sql, rows: Sequence[tuple[Visit, bytes | None, int, int]]) -> None:
+    def _write_items(self, sql: Sql, rows: Sequence[tuple[ItemUpdate, bytes | None, int, int]]) -> None:
         """Each row is a visit with its version, strays and leftovers."""
         changing = ("version", "run", "documents", "strays", "leftovers", "missed", "read_at")
         execute_for_rows(

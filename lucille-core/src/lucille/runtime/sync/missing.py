@@ -4,30 +4,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from lucille.runtime.sync.changes import ChangeDetector
 from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, SEEN
-from lucille.runtime.sync.screen import Screen
 from lucille.state.codec import decode_text
+from lucille.state.ledger.prune import Pruner, StoredDocument
+from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import LOOSE_ITEM, ItemRow
-from lucille.state.ledger.source import Source
-from lucille.state.ledger.tidying import Held, Tidying
 
 
 @dataclass
 class Absent:
     """Some documents that are no longer where they were."""
 
-    gone: list[Held]
-    moved: list[Held]
+    gone: list[StoredDocument]
+    moved: list[StoredDocument]
     """Another document has taken over the id."""
 
 
-class Absence:
+class MissingDocuments:
     """`is_plan` says that the ledger has not been told of this run's documents."""
 
-    def __init__(self, source: Source, screen: Screen, *, allow_deletes: bool, is_plan: bool = False) -> None:
+    def __init__(self, source: Ledger, screen: ChangeDetector, *, allow_deletes: bool, is_plan: bool = False) -> None:
         self._source = source
         self._screen = screen
-        self._tidying = Tidying(source)
+        self._tidying = Pruner(source)
         self._allow_deletes = allow_deletes
         self._is_plan = is_plan
         self._is_possible = screen.has_read or not screen.found_every_item()
@@ -96,7 +96,7 @@ class Absence:
     def _was_read(self, item: ItemRow) -> bool:
         return self._screen.item_marks[item.number] & (READ | KEPT | (0 if self._allow_deletes else DOUBTED)) == READ
 
-    def _classify(self, absent: list[Held]) -> Absent:
+    def _classify(self, absent: list[StoredDocument]) -> Absent:
         if self._is_plan:
             successors = {
                 each.key: False

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from lucille.state.ledger.recording import removal
+from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import Address, DocumentRow, Outcome
-from lucille.state.ledger.source import Source
+from lucille.state.ledger.write import removal
 from lucille.state.statements import ROWS_A_STATEMENT, execute_for_rows, execute_for_values
 
 _ANSWERS_KEPT = 100_000
 
 
-class Held(NamedTuple):
+class StoredDocument(NamedTuple):
     """A document of some item."""
 
     item: int
@@ -33,13 +33,13 @@ class StaleClaim(NamedTuple):
         return Address.from_columns(self.place, self.detail)
 
 
-class Tidying:
-    def __init__(self, source: Source) -> None:
+class Pruner:
+    def __init__(self, source: Ledger) -> None:
         self._source = source
         self._number, self._run = source.number, source.summary.run
         self._answers: dict[tuple[str, bytes], tuple[Any, ...]] = {}
 
-    def documents_of(self, items: Sequence[int]) -> Iterator[list[Held]]:
+    def documents_of(self, items: Sequence[int]) -> Iterator[list[StoredDocument]]:
         """`items` must be in order."""
         after = 0
         while items:
@@ -51,7 +51,7 @@ class Tidying:
             else:
                 items, after = items[items.index(page[-1].item) :], page[-1].number
 
-    def _held(self, items: Sequence[int], after: int) -> list[Held]:
+    def _held(self, items: Sequence[int], after: int) -> list[StoredDocument]:
         # Without a bound on the number, even of 0, SQLite scans the whole source for a list of one item.
         rows = self._source.state.query(
             "SELECT item, number, key, shared, location,"
@@ -60,7 +60,7 @@ class Tidying:
             f" AND number > {after} AND outcome <> {Outcome.REMOVED}"
             f" ORDER BY item, number LIMIT {ROWS_A_STATEMENT}"
         )
-        return list(map(Held._make, rows))
+        return list(map(StoredDocument._make, rows))
 
     def successors(self, keys: Collection[bytes]) -> dict[bytes, bool]:
         """Which of these ids this run published, and for each whether it failed."""

@@ -76,7 +76,7 @@ class Table(Generic[R]):
         return list(starmap(self._row, self._state.query(f"{self._select} AND {condition}", *parameters)))
 
 
-class Source:
+class Ledger:
     """`neighbours` are the config's connectors, whose claims count as well as this one's."""
 
     def __init__(self, state: JobState, connector: str, neighbours: Iterable[str]) -> None:

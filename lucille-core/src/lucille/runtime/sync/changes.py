@@ -11,22 +11,22 @@ from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, SEEN, Marks, 
 from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.watermark import Watermark
 from lucille.state.codec import encode_text, short_key
-from lucille.state.ledger.rows import LOOSE_ITEM, DocumentRow, Entry, ItemRow, Outcome, Visit
-from lucille.state.ledger.source import Source
+from lucille.state.ledger.read import Ledger
+from lucille.state.ledger.rows import LOOSE_ITEM, DocumentRow, DocumentUpdate, ItemRow, ItemUpdate, Outcome
 
 _SHARED = "it shares an id with another document"
 
 
-class Screen:
+class ChangeDetector:
     """Any thread may call it. It writes nothing. `explain` is told the id of each document that passes, and why."""
 
-    def __init__(self, source: Source, policy: Policy, explain: Callable[[str, str], None] | None = None) -> None:
+    def __init__(self, source: Ledger, policy: Policy, explain: Callable[[str, str], None] | None = None) -> None:
         self.policy = policy
         self.saved_cursor = source.summary.saved_cursor
         self.watermark = Watermark()
         self.item_marks, self.document_marks = Marks(), Marks()
         self.items, self.documents = ReadAhead(source.items), ReadAhead(source.documents)
-        self.loose: Visit | None = None
+        self.loose: ItemUpdate | None = None
         self.unchanged = 0
         self.items_found = 0
         """How many of the ledger's items are still there, and were so in the last run."""
@@ -62,7 +62,7 @@ class Screen:
         version = None if item.version is None else short_key(item.version)
         with self._lock:
             known, marks = self._find_item(key := short_key(item.key), SEEN)
-            item.visit = visit = Visit(known.number if known else self.items.new_number(), key, version, known)
+            item.visit = visit = ItemUpdate(known.number if known else self.items.new_number(), key, version, known)
             if reason := self._why_read(known, version, marks):
                 item.reason = reason
                 self._note_read(visit)
@@ -70,7 +70,7 @@ class Screen:
                 item.changed, item.skipped, item.reason = False, True, _SHARED
                 self._skippable[visit.number] = item
 
-    def close(self, item: TrackedItem, visit: Visit) -> None:
+    def close(self, item: TrackedItem, visit: ItemUpdate) -> None:
         with self._lock:
             if self._skippable:
                 self._skippable.pop(visit.number, None)
@@ -94,7 +94,7 @@ class Screen:
         # Counting reads all the rows, and there is no need unless their numbers have gaps.
         return self.items_found == self.items.last_known or self.items_found == self._source.items.count()
 
-    def _weigh_strays(self, visit: Visit) -> None:
+    def _weigh_strays(self, visit: ItemUpdate) -> None:
         if visit.known and visit.strays > visit.known.strays:
             self.item_marks.add(visit.number, DOUBTED)
 
@@ -122,17 +122,17 @@ class Screen:
             return "everything is published in each run"
         return None if version == known.version else "it changed"
 
-    def _note_read(self, visit: Visit) -> None:
+    def _note_read(self, visit: ItemUpdate) -> None:
         self.item_marks.add(visit.number, SEEN | READ)
         self.has_read = True
         if self.policy.sync and not self.policy.skips_items:
             visit.version = None
 
-    def _visit_of(self, item: TrackedItem | None) -> Visit:
+    def _visit_of(self, item: TrackedItem | None) -> ItemUpdate:
         if item is None or item.visit is None:
             if self.loose is None:
                 known, _ = self._find_item(LOOSE_ITEM, SEEN)
-                self.loose = Visit(known.number if known else self.items.new_number(), LOOSE_ITEM, None, known)
+                self.loose = ItemUpdate(known.number if known else self.items.new_number(), LOOSE_ITEM, None, known)
                 self._note_read(self.loose)
             return self.loose
         if item.skipped:  # Its connector reads it all the same.
@@ -142,7 +142,7 @@ class Screen:
 
     # Documents
 
-    def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, Entry | None]:
+    def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, DocumentUpdate | None]:
         """Whether the document must go down the pipeline, and what the ledger is then to record of it."""
         policy, key = self.policy, short_key(doc.id)
         content = content_hash(doc.fields, self._ignored) if policy.sync else None
@@ -174,7 +174,7 @@ class Screen:
             visit.strays += known is None or known.item != visit.number or known.shared
             self.watermark.rejected()
 
-    def delete(self, doc_id: str, item: TrackedItem | None) -> Entry | None:
+    def delete(self, doc_id: str, item: TrackedItem | None) -> DocumentUpdate | None:
         with self._lock:
             visit = self._visit_of(item)
             if not self.policy.keeps_documents:
@@ -187,7 +187,7 @@ class Screen:
             entry.ending, entry.deletes = Outcome.REMOVED, True
             return entry
 
-    def _take(self, known: DocumentRow, visit: Visit) -> bool:
+    def _take(self, known: DocumentRow, visit: ItemUpdate) -> bool:
         """Says whether this row is the document's own. If not, its document may now have to win by coming later."""
         is_own = known.item == visit.number and not known.shared and known.outcome != Outcome.REMOVED
         if (
@@ -217,8 +217,8 @@ class Screen:
             return self._summary.redo_reason
         return _SHARED if self.document_marks[own.number] & REDO else ""
 
-    def _entry(self, key: bytes, visit: Visit, own: DocumentRow | None) -> Entry:
+    def _entry(self, key: bytes, visit: ItemUpdate, own: DocumentRow | None) -> DocumentUpdate:
         number = own.number if own else self.documents.new_number()
         if not self._explain:
             self.watermark.published(number)
-        return Entry(number, key, visit.number, visit, own is None)
+        return DocumentUpdate(number, key, visit.number, visit, own is None)
