@@ -7,12 +7,12 @@ from lucille.components.api_key import ApiKey
 from lucille.components.buckets import BucketStorage
 from lucille.components.component import Component, ReadsFiles
 from lucille.components.conditions import Condition
-from lucille.components.connector import Connector, Item, Publisher
+from lucille.components.connector import Connector, Item, Publisher, Remembered
 from lucille.components.context import Context
 from lucille.components.field_stage import Fields, FieldStage
 from lucille.components.file_reading import Encoding, publish_file, seekable
 from lucille.components.files import Fetcher, FileHandler, Packed, Rejected
-from lucille.components.indexer import Delete, DeleteByField, Failure, Indexer, Operation, Upsert
+from lucille.components.indexer import Delete, DeleteByField, Failure, Indexer, Operation, StoredId, Upsert
 from lucille.components.indexing_options import IndexingOptions
 from lucille.components.paired_fields import PairedFields
 from lucille.components.settings import FieldName, Settings, setting
@@ -102,6 +102,7 @@ __all__ = [
     "Publisher",
     "ReadsFiles",
     "Rejected",
+    "Remembered",
     "RunResult",
     "RunStopped",
     "Settings",
@@ -110,6 +111,7 @@ __all__ = [
     "StageResult",
     "StateError",
     "Storage",
+    "StoredId",
     "SyncOptions",
     "TlsSettings",
     "Tombstones",

@@ -69,7 +69,14 @@ class ConnectorError(LucilleError):
 
 
 class StageError(LucilleError):
-    """A stage cannot process a document, which fails alone; or cannot start, which fails the run."""
+    """A stage cannot process a document, which fails alone; or cannot start, which fails the run.
+
+    A `fatal` one is no document's fault, such as a refused key. It ends the run, with the rest pending.
+    """
+
+    def __init__(self, message: str = "", *, fatal: bool = False) -> None:
+        super().__init__(message)
+        self.fatal = fatal
 
 
 class StateError(LucilleError):

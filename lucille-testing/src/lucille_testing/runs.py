@@ -10,7 +10,7 @@ from lucille import Connector, Document, Stage
 from lucille.config.loading import ConfigLike, load_run_config
 from lucille.config.run_config import RunConfig
 from lucille.ingestion import StageLike, ingestion_config
-from lucille.runtime.run import run_config
+from lucille.runtime import run
 from lucille.runtime.session import RunOptions
 from lucille_testing.history import History, HistoryRecorder
 
@@ -59,4 +59,4 @@ def record(config: RunConfig, *, keep_state: bool, run_id: str | None = None) ->
     options = RunOptions(
         run_id=run_id, bypass_indexer=True, keep_state=keep_state, recorder=recorder, observers=[recorder]
     )
-    return replace(recorder.history, result=run_config(config, options))
+    return replace(recorder.history, result=run.run_config(config, options))

@@ -1,8 +1,10 @@
 """The base class of connectors, and the publisher that they are handed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 from lucille.components.component import Component
@@ -31,6 +33,30 @@ class Item(ABC):
     @abstractmethod
     def on_failed(self, action: Callable[[], object]) -> None:
         """Calls `action` once all its documents have ended, if any failed or was rejected and is now a dead letter."""
+
+    def incomplete(self) -> None:  # noqa: B027 - only a run's items keep state
+        """Says that it changed while it was read. It is read again next time, nothing of it is taken for gone, and
+        neither kind of action runs.
+        """
+
+    def leaves_source(self) -> None:  # noqa: B027
+        """Says that once it is confirmed it is taken out of the source, as a file that is moved away is.
+
+        Its documents then stay in the index for good, and a later item with its key is a new one.
+        """
+
+    def remember(self, data: Any) -> None:  # noqa: B027
+        """Under sync, keeps a JSON value with the item, for `Publisher.remembered` in later runs."""
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """What sync knows of an item from earlier runs."""
+
+    version: str | None
+    """The version that the index has, or None if the item must be read again whatever its version."""
+    data: Any
+    """What was last given to `Item.remember`, or None."""
 
 
 class Publisher(ABC):
@@ -83,6 +109,10 @@ class Publisher(ABC):
         """A quicker way past an item that is not `changed`, where there are very many. If false, open the item."""
         return False
 
+    def remembered(self, key: str) -> Remembered | None:
+        """What sync knows of an item, such as the ETag and links of a page. None for a new one, or without sync."""
+        return None
+
     @abstractmethod
     def keep(self, key: str) -> None:
         """Says that an item is still in the source though it is not read, so that sync keeps its documents."""
@@ -90,6 +120,11 @@ class Publisher(ABC):
     @abstractmethod
     def listing_complete(self) -> None:
         """Says that the whole source was seen. Only then does sync delete the documents that were absent."""
+
+    def listing_partial(self) -> None:  # noqa: B027 - only sync has a use for it
+        """Says that some items could not be reached. Under sync they stay, but an item that was read whole still
+        loses the documents that it no longer has.
+        """
 
     @abstractmethod
     def sleep(self, seconds: float) -> None:
@@ -127,6 +162,24 @@ class Connector(Component):
 
     def tracking(self) -> Tracking | None:
         """Lets a connector's own settings turn on a simpler use of the ledger than `sync {}`. Few need it."""
+        return None
+
+    def roots(self) -> Sequence[str]:
+        """The parts of the source that can each go missing as a whole, such as mounted folders.
+
+        Each is an item's key or, up to a slash, the start of keys. `sync.maxDeleteShare` holds for each by itself.
+        """
+        return ()
+
+    def local_sources(self) -> Sequence[Path]:
+        """The files and folders on this machine that its settings name. A run that would write to one is refused."""
+        return ()
+
+    def fingerprint(self) -> str | None:
+        """Whatever besides its settings and its code decides which documents it finds.
+
+        When any of these changes, sync forgets the cursor, so that the whole source is read once.
+        """
         return None
 
     def create_doc_id(self, source_id: object) -> str:

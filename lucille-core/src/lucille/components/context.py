@@ -5,6 +5,7 @@ import io
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from lucille.document import Document
@@ -34,6 +35,10 @@ class Context(ABC):
     """The number of this component's lane, from 1. Outside the lanes it is 1."""
     appending: bool
     """Whether this run adds to the output of an earlier one, as a replay does. A file must then not be truncated."""
+    own_files: tuple[Path, ...]
+    """The resolved paths of what this run writes: the state's folder, the index and the outputs. A source leaves
+    them out, with all below them and their side files, such as `lucille.db-wal`.
+    """
 
     @abstractmethod
     def open(self, uri: str, doc: Document | None = None) -> BinaryIO:
@@ -59,6 +64,13 @@ class Context(ABC):
         return " ".join(digests)
 
     @abstractmethod
+    def fingerprint_code(self, code: object) -> str | None:
+        """The source of a user's class or function: its module, and every module of the user's that this imports.
+
+        It is None for a component of an installed plugin.
+        """
+
+    @abstractmethod
     def storage(self, uri: str) -> "Storage":
         """The started storage that serves a URI or a local path. It is stopped with the component.
 
@@ -76,6 +88,10 @@ class Context(ABC):
         `at` is where the block stands in this component's settings, for messages. Starting a nested stage and
         stopping it are the caller's job.
         """
+
+    @abstractmethod
+    def warn(self, text: str) -> None:
+        """Adds a warning to the summary and the report. From a lane's process, it is logged instead."""
 
     @abstractmethod
     def count(self, name: str, amount: int = 1) -> None:

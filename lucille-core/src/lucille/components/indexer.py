@@ -1,7 +1,8 @@
 """The base class of indexers, and the operations that they are handed."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -63,6 +64,13 @@ class Failure:
     """An HTTP status. If it is one of `indexer.retryableStatusCodes`, the operation is sent again."""
 
 
+class StoredId(Struct, frozen=True, gc=False):
+    """A document that an index holds, with what it takes to delete it."""
+
+    id: str
+    routing: str | None = None
+
+
 class Indexer(Component):
     """Writes operations to a search engine or a store. Its settings are the top-level block named `config_key`.
 
@@ -79,6 +87,8 @@ class Indexer(Component):
     """True where only one instance may write, as to a file. The runner's instance then serves the whole run."""
     default_batch_size: ClassVar[int] = 100
     """How many operations a call gets where `indexer.batchSize` does not say."""
+    persists: ClassVar[bool] = True
+    """False where nothing that it wrote can be taken out again, as from a log. Stale children are then left alone."""
 
     def start(self) -> None:
         """Takes resources, such as a client. It should not need the server to be up."""
@@ -122,8 +132,41 @@ class Indexer(Component):
         """
         return None
 
+    def fingerprint(self) -> str | None:
+        """Those of its settings that shape the documents in the index, or None while they are at their defaults.
+
+        Sync writes everything again when it changes. It is called on an indexer that is not started.
+        """
+        return None
+
+    def local_files(self) -> Sequence[Path]:
+        """The files on this machine that it writes. No source reads them, and none may name them."""
+        return ()
+
     def commit(self) -> None:
         """Makes what was written searchable. It is called when a connector's documents have all ended."""
+
+    def finish(self) -> None:
+        """Called before `stop` if every connector ran to its end: the moment to put an output file in its place."""
+
+    def list_ids(self, index: str | None) -> Iterator[StoredId]:
+        """For `lucille verify`: each document that was written to an index and is still there, in any order.
+
+        It holds a page at a time, leaves out attached children, and yields nothing if there is no such index. Where
+        the user may not read the index, it raises IndexerError with the status 403.
+        """
+        raise NotImplementedError
+
+    def write_mark(self, key: str, value: str) -> None:
+        """Keeps a short text inside `default_index()`, where no search finds it and a backup includes it.
+
+        Sync writes a new one with each change, and so notices an index that was restored. Both arguments are letters
+        and digits. An indexer that has no such place, or no right to write there, does nothing.
+        """
+
+    def read_mark(self, key: str) -> str | None:
+        """What `write_mark` last kept under this key, or None."""
+        return None
 
     def begin_rebuild(self) -> str:
         """For `--rebuild`: creates an empty index that is to replace `default_index()`, and returns its name."""

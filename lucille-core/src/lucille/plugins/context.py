@@ -22,6 +22,7 @@ from lucille.log_masking import masked_logger
 from lucille.plugins.catalog import STORAGE_BLOCK_OF_SCHEME
 from lucille.plugins.environment import Environment
 from lucille.plugins.registry import find_class, installed
+from lucille.plugins.user_code import user_code
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Component)
@@ -107,6 +108,7 @@ class ComponentContext(Context):
         self.indexing = environment.indexing
         self.lanes = environment.lanes
         self.appending = environment.appending
+        self.own_files = environment.own_files
         self.resources = ExitStack()
         self._component = component
         self._block = block
@@ -139,6 +141,9 @@ class ComponentContext(Context):
             return self.storage(uri).open(uri)
         return open(uri, "rb")  # noqa: PTH123 - Path would take "" for the working directory.
 
+    def fingerprint_code(self, code: object) -> str | None:
+        return user_code(code)
+
     def storage(self, uri: str) -> Storage:
         scheme = found[1].lower() if (found := _SCHEME.match(uri)) else "file"
         if scheme not in self._storages:
@@ -157,6 +162,10 @@ class ComponentContext(Context):
             raise ConfigError(beneath(at, error)) from error.__cause__
         self.resources.callback(release, nested)
         return nested
+
+    def warn(self, text: str) -> None:
+        if not self._environment.warn(text):
+            self.log.warning("%s", text)
 
     def count(self, name: str, amount: int = 1) -> None:
         self._environment.count(name, amount)

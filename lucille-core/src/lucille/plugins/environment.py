@@ -11,6 +11,8 @@ from lucille.components.indexing_options import IndexingOptions
 
 T = TypeVar("T")
 
+_MOST_WARNINGS = 100
+
 
 @dataclass(kw_only=True)
 class Environment:
@@ -22,12 +24,14 @@ class Environment:
     indexing: IndexingOptions = field(default_factory=IndexingOptions)
     lanes: int = 1
     appending: bool = False
+    own_files: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
         self._loading: dict[Hashable, threading.Lock] = {}
         self._shared: dict[Hashable, Any] = {}
         self._counters: Counter[str] = Counter()
+        self._warnings: list[str] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -46,6 +50,18 @@ class Environment:
     def count(self, name: str, amount: int) -> None:
         with self._lock:
             self._counters[name] += amount
+
+    def warn(self, text: str) -> bool:
+        """Says whether the warning was taken. None is, unless somebody collects them."""
+        with self._lock:
+            if self._warnings is None or len(self._warnings) >= _MOST_WARNINGS:
+                return False
+            self._warnings.append(text)
+            return True
+
+    def collect_warnings(self, into: list[str]) -> None:
+        with self._lock:
+            self._warnings = into
 
     def take_counters(self) -> Counter[str]:
         """What was counted since the last call."""

@@ -39,6 +39,7 @@ class ConnectorRun:
     def run(self) -> None:
         result, started = self._result, time.monotonic()
         result.status = "running"
+        self._session.environment.collect_warnings(result.warnings)
         try:
             if self._session.options.in_callers_thread:
                 self._drive()

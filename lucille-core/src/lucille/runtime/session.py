@@ -79,7 +79,7 @@ class Session:
             run_id=self.options.run_id,
             scrub=self.config.scrub,
             trace="documents" if self.options.recorder else None,
-            claims=claims or self.rebuild is not None,
+            claims="all" if claims or self.rebuild is not None else None,
             index=self.rebuild.index if self.rebuild else None,
         )
 

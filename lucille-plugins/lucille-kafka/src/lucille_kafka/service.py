@@ -210,7 +210,7 @@ class Service:
 
 
 def _part_for(role: Role, job: LaneSpec) -> LaneSpec:
-    job = replace(job, run_id=None, trace=trace_id, claims=False)
+    job = replace(job, run_id=None, trace=trace_id, claims=None)
     if role is Role.WORKER:
         return replace(job, indexer=None, trace=partial(trace_value, job.environment.indexing))
     return replace(job, stages={}, trace=None) if role is Role.INDEXER else job

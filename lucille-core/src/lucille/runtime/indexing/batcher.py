@@ -64,9 +64,9 @@ class IndexBatcher:
         self._outcomes: dict[int, Receipt] = {}
         self._unsent: Counter[int] = Counter()
         self._finished: deque[Receipt] = deque()
-        self.serve(lambda report: None, claims=False, trace=False, index=None)
+        self.serve(lambda report: None, claims=None, trace=False, index=None)
 
-    def serve(self, report: Reporter, *, claims: bool, trace: bool, index: str | None) -> None:
+    def serve(self, report: Reporter, *, claims: str | None, trace: bool, index: str | None) -> None:
         """Says where the reports on the coming batches go, and which index stands in for the indexer's own."""
         indexer = self._indexer
         self._index = index or (indexer.default_index() if indexer else None)
@@ -76,7 +76,7 @@ class IndexBatcher:
     def prepare(self, chunk: Chunk) -> Prepared:
         """The one method that any thread may call, as it changes nothing here."""
         prepared = self._build(chunk)
-        if self._claims:
+        if self._claims == "all" or (self._claims and max(prepared.tokens, default=0) > POSITION_MASK):
             prepared.displaced = self._claim(prepared)
         return prepared
 
@@ -196,6 +196,7 @@ class IndexBatcher:
                 each.id,
                 each.routing,
                 type(each) is Delete,
+                token > POSITION_MASK,
             )
             for token, each in zip(prepared.tokens, prepared.operations, strict=True)
             if not isinstance(each, DeleteByField)

@@ -146,6 +146,7 @@ class Claim(Struct, gc=False):
     id: str
     routing: str | None
     deletes: bool
+    is_child: bool = False
 
 
 @dataclass

@@ -30,8 +30,8 @@ class LaneSpec:
     """Masks the config's secrets in a text, for a transport that sends reasons on."""
     trace: Literal["ids", "documents"] | Callable[[Document], Any] | None = None
     """Makes receipts list each output. A function is called in the lane, and its result stands for the document."""
-    claims: bool = False
-    """Makes lanes announce their writes, and wait until the runner has recorded them."""
+    claims: Literal["all", "children"] | None = None
+    """Which writes lanes announce. They make these only once the runner has recorded them."""
     index: str | None = None
     """An index to write to in place of the indexer's own."""
 

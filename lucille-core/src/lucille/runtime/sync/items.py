@@ -1,9 +1,12 @@
 """An item of the source, and how far its documents have come."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from lucille.components.connector import Item
+from lucille.errors import ConnectorError
 from lucille.state.ledger.rows import ItemUpdate
 
 
@@ -23,6 +26,10 @@ class TrackedItem(Item):
     """Whether its `with` block raised."""
     partial: bool = False
     """Whether its connector said, with `keep`, that it did not read all of it."""
+    is_incomplete: bool = False
+    is_leaving: bool = False
+    data: str | None = None
+    """What its connector wants remembered, as JSON."""
     closed: bool = False
     in_flight: int = 0
     failed: bool = False
@@ -35,9 +42,25 @@ class TrackedItem(Item):
     def on_failed(self, action: Callable[[], object]) -> None:
         self.failure_actions.append(action)
 
+    def incomplete(self) -> None:
+        self.is_incomplete = self.partial = True
+
+    def leaves_source(self) -> None:
+        self.is_leaving = True
+
+    def remember(self, data: Any) -> None:
+        try:
+            self.data = json.dumps(data)
+        except (TypeError, ValueError) as error:
+            raise ConnectorError(f"what an item remembers must be a JSON value: {error}") from None
+
     def due_actions(self) -> list[Callable[[], object]]:
         """What to do now that all its documents have ended."""
-        return self.failure_actions if self.failed else [] if self.broken else self.confirm_actions
+        if self.is_incomplete:
+            return []
+        if self.failed:
+            return self.failure_actions
+        return [] if self.broken else self.confirm_actions
 
 
 Tag = tuple[TrackedItem, ...]
