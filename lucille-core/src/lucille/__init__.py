@@ -15,6 +15,7 @@ from lucille.components.files import Fetcher, FileHandler, Packed, Rejected
 from lucille.components.indexer import Delete, DeleteByField, Failure, Indexer, Operation, StoredId, Upsert
 from lucille.components.indexing_options import IndexingOptions
 from lucille.components.paired_fields import PairedFields
+from lucille.components.search import EmbeddingStage, Hit, SearchQuery
 from lucille.components.settings import FieldName, Settings, setting
 from lucille.components.stage import Stage
 from lucille.components.storage import FileInfo, Storage, Unlisted
@@ -40,13 +41,12 @@ from lucille.vectors import to_vector
 if TYPE_CHECKING:
     from lucille.api import ingest, load_config, replay, run
     from lucille.components.write_ahead_log import use_write_ahead_log
-    from lucille.embedded import EmbeddedIndex, Hit
+    from lucille.embedded import EmbeddedIndex
     from lucille.plugins.hooks import hookimpl
 
 # A component imports this package, and must not pay for the runtime.
 _LAZY = {
     "EmbeddedIndex": "lucille.embedded",
-    "Hit": "lucille.embedded",
     "hookimpl": "lucille.plugins.hooks",
     "ingest": "lucille.api",
     "load_config": "lucille.api",
@@ -81,6 +81,7 @@ __all__ = [
     "DeleteByField",
     "Document",
     "EmbeddedIndex",
+    "EmbeddingStage",
     "Encoding",
     "FailedDocument",
     "Failure",
@@ -105,6 +106,7 @@ __all__ = [
     "Remembered",
     "RunResult",
     "RunStopped",
+    "SearchQuery",
     "Settings",
     "Stage",
     "StageError",

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from lucille.components.component import Component
+from lucille.components.search import Hit, SearchQuery
 from lucille.document import Document
 
 
@@ -155,6 +156,10 @@ class Indexer(Component):
         It holds a page at a time, leaves out attached children, and yields nothing if there is no such index. Where
         the user may not read the index, it raises IndexerError with the status 403.
         """
+        raise NotImplementedError
+
+    def search(self, query: SearchQuery) -> list[Hit]:
+        """For `lucille search`: the best documents of `default_index()` for one query, the best first."""
         raise NotImplementedError
 
     def write_mark(self, key: str, value: str) -> None:
