@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lucille import StageError
+from lucille.system import unguarded_environment
 from lucille_tika.locks import is_held, lock
 from lucille_tika.server import ServerUnavailableError
 
@@ -122,6 +123,7 @@ class LocalServer:
                 stderr=log,
                 pass_fds=[alive],
                 start_new_session=True,
+                env=unguarded_environment(),
             )
         threading.Thread(target=keeper.wait, name="reap Tika's keeper", daemon=True).start()
         return port
