@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from lucille.components.api_key import ApiKey
 from lucille.components.buckets import BucketStorage
+from lucille.components.cache import Cache
 from lucille.components.component import Component, ReadsFiles
 from lucille.components.conditions import Condition
 from lucille.components.connector import Connector, Item, Publisher, Remembered
@@ -70,6 +71,7 @@ __all__ = [
     "RESERVED_FIELDS",
     "ApiKey",
     "BucketStorage",
+    "Cache",
     "Component",
     "Condition",
     "ConfigError",

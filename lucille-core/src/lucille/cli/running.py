@@ -18,6 +18,7 @@ from lucille.cli.summary import summarize
 from lucille.config.run_config import RunConfig
 from lucille.results import RunResult
 from lucille.runtime.session import RunOptions
+from lucille.system import guard_programs
 
 
 def _check_report_path(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
@@ -56,6 +57,7 @@ def carry_out(
     quiet: bool,
 ) -> NoReturn:
     set_up_logging(config, options.run_id, -1 if quiet else verbose)
+    guard_programs()
     signals = StopSignals(silent=config.log.format == "json")
     with ExitStack() as stack:
         observers = []

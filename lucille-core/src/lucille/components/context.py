@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
+from lucille.components.cache import Cache
 from lucille.document import Document
 from lucille.errors import KeyPath, StageError, describe_error
 
@@ -35,6 +36,8 @@ class Context(ABC):
     """The number of this component's lane, from 1. Outside the lanes it is 1."""
     appending: bool
     """Whether this run adds to the output of an earlier one, as a replay does. A file must then not be truncated."""
+    cache: Cache
+    """Keeps results on disk between runs, by their content and by this component's class, code and settings."""
     own_files: tuple[Path, ...]
     """The resolved paths of what this run writes: the state's folder, the index and the outputs. A source leaves
     them out, with all below them and their side files, such as `lucille.db-wal`.

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Generic, Self, TypeVar, cast
 
+from lucille.components.cache import Cache, CacheFile, cache_scope
 from lucille.components.classpath import find_resource
 from lucille.components.coercion import plain
 from lucille.components.component import Component, ReadsFiles
@@ -110,6 +111,9 @@ class ComponentContext(Context):
         self.appending = environment.appending
         self.own_files = environment.own_files
         self.resources = ExitStack()
+        cache_file = CacheFile(environment.cache, self.log)
+        self.resources.callback(cache_file.close)
+        self.cache = Cache(cache_file, lambda: cache_scope(component))
         self._component = component
         self._block = block
         self._environment = environment

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from lucille.components.cache import CacheOptions
 from lucille.components.indexing_options import IndexingOptions
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ class Environment:
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     config_folder: Path | None = None
     indexing: IndexingOptions = field(default_factory=IndexingOptions)
+    cache: CacheOptions = field(default_factory=CacheOptions)
     lanes: int = 1
     appending: bool = False
     own_files: tuple[Path, ...] = ()
