@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from lucille.url_masking import mask_urls
+
 _scrubbers: list[Callable[[str], str]] = []
 
 
 def masked_logger(name: str) -> logging.Logger:
-    """A filter sees only its own logger's records, not those of the loggers below it, so each needs one."""
+    """A logger whose records are masked. A filter does not see the loggers below its own, so each needs one."""
     logger = logging.getLogger(name)
     logger.addFilter(_mask)
     return logger
@@ -16,7 +18,10 @@ def masked_logger(name: str) -> logging.Logger:
 
 @contextmanager
 def masking_logs(scrub: Callable[[str], str]) -> Iterator[None]:
-    masked_logger("lucille")
+    """Applies `scrub` to the records of Lucille's loggers and its plugins', until the block ends."""
+    for name in ["lucille", *logging.root.manager.loggerDict]:
+        if name == "lucille" or name.startswith(("lucille.", "lucille_")):
+            masked_logger(name)
     _scrubbers.append(scrub)
     try:
         yield
@@ -30,7 +35,7 @@ def _mask(record: logging.LogRecord) -> bool:
     except (TypeError, ValueError):  # A mistake in a call to the log must not fail the document.
         message = f"{record.msg} {record.args}"
     trace = record.exc_text or (logging.Formatter().formatException(record.exc_info) if record.exc_info else None)
-    for scrub in _scrubbers.copy():
+    for scrub in _scrubbers.copy() or [mask_urls]:
         message, trace = scrub(message), trace and scrub(trace)
     record.msg, record.args, record.exc_text = message, None, trace
     return True

@@ -57,7 +57,7 @@ def test_a_broken_plugin_harms_only_the_runs_that_name_it(project, install):
 def test_a_missing_plugin_is_named(project, monkeypatch):
     monkeypatch.setitem(PLUGIN_OF, "Absent", "lucille-absent")
     project.configure("{class: com.kmwllc.lucille.stage.Absent}")
-    with pytest.raises(lucille.ConfigError, match=r"pip install \./lucille-plugins/lucille-absent"):
+    with pytest.raises(lucille.ConfigError, match=r"Run: lucille install absent$"):
         lucille.run("lucille.conf")
 
 

@@ -139,3 +139,17 @@ def test_validation_touches_nothing(project, more):
     before = {path: path.read_bytes() for path in project.folder.iterdir()}
     assert project.lucille("run" if more else "validate").returncode == (2 if more else 0)
     assert {path: path.read_bytes() for path in project.folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(("key", "meant"), [("thread", "threads"), ("Threads", "threads"), ("stagse", "stages")])
+def test_a_misspelt_key_of_a_pipeline_is_refused(project, key, meant):
+    project.configure(more=f"pipelines: [{{name: main, stages: [], {key}: 2}}]")
+    with pytest.raises(lucille.ConfigError, match=f'"{key}" is not a setting. Did you mean "{meant}"'):
+        lucille.run("lucille.conf")
+
+
+def test_any_other_key_of_a_pipeline_is_pointed_out(project):
+    project.configure(more="pipelines: [{name: main, stages: [], lanes: 2}]")
+    checked = project.lucille("validate")
+    assert checked.returncode == 0
+    assert '"lanes" in pipeline "main" has no effect' in checked.stdout

@@ -17,7 +17,7 @@ from lucille.config.validation import scrubber_for, validate
 
 @dataclass(frozen=True)
 class StoredConfig:
-    """It is resolved, but need not be valid. Making one raises ConfigError."""
+    """A config that is resolved, but need not be valid. One that cannot be read raises ConfigError."""
 
     shown: dict[str, Any]
     """Its values without secrets, and with `${NAME}` for whatever came from the environment."""
@@ -38,9 +38,10 @@ class StoredConfig:
         if includes:
             raise refusal("an uploaded config cannot include a file. Paste its text in", includes[0].origin)
         source = Source(*resolve([written], lambda name: None))
-        shown = scrubber_for(source, None).mask(plain(source.values))
+        scrub, values = scrubber_for(source, None), plain(source.values)
         # State is kept and locked by a config's path. This one is the same for each upload of the same config.
-        return cls(shown, source, Path.cwd() / f"upload-{hashlib.sha256(repr(shown).encode()).hexdigest()[:16]}")
+        digest = hashlib.sha256(repr(scrub.mask_secrets(values)).encode()).hexdigest()[:16]
+        return cls(scrub.mask(values), source, Path.cwd() / f"upload-{digest}")
 
     def validate(self) -> RunConfig:
         return validate(self._source, self._path)

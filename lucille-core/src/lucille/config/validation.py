@@ -18,7 +18,7 @@ from lucille.config.blocks import LogOptions, PublisherOptions, RunnerOptions, T
 from lucille.config.hocon import Source
 from lucille.config.indexer_choice import choose_indexer
 from lucille.config.run_config import ConnectorConfig, PipelineConfig, RunConfig
-from lucille.config.secrets import Scrubber, declared_secrets, find_secrets
+from lucille.config.secrets import Scrubber, declared_secrets, find_secrets, find_urls
 from lucille.errors import ConfigError, KeyPath, Origin, Problem
 from lucille.plugins.context import Blueprint
 from lucille.plugins.environment import Environment
@@ -45,7 +45,7 @@ def scrubber_for(source: Source, path: Path | None) -> Scrubber:
     try:
         return validation.run(needs_connectors=False).scrub
     except ConfigError:
-        return Scrubber(validation.secrets)
+        return validation.scrubber()
 
 
 class _Validation:
@@ -74,7 +74,7 @@ class _Validation:
         for error in filter(None, HookCaller()("lucille_check_config", config=self.environment.config)):
             with self.within(()):
                 raise error
-        scrub = Scrubber(self.secrets)
+        scrub = self.scrubber()
         if self.problems or indexer is None:
             self.problems.sort(key=lambda each: (each.origin.file, each.origin.line or 0) if each.origin else ("", 0))
             raise ConfigError(replace(problem, message=scrub(problem.message)) for problem in self.problems)
@@ -92,6 +92,9 @@ class _Validation:
             self.notes,
             [connector.name for connector in connectors],
         )
+
+    def scrubber(self) -> Scrubber:
+        return Scrubber(self.secrets, find_urls(self.environment.config))
 
     @contextmanager
     def within(self, path: KeyPath, subject: str = "") -> Iterator[None]:
@@ -152,15 +155,24 @@ class _Validation:
             given = entry if isinstance(entry, Mapping) else {}
             threads = None
             with self.within(path, f'pipeline "{name}"' if name else f"pipeline {position + 1}"):
-                # Java allows other keys on a pipeline.
-                own = {key: value for key, value in _as_block(entry).items() if key in ("name", "stages", "threads")}
-                threads = _PipelineBlock.from_config(own).threads
+                threads = _PipelineBlock.from_config(self.pipeline_settings(name, _as_block(entry))).threads
                 if name in pipelines:
                     raise ConfigError("is already that of another pipeline", at="name")
             stages = coerce(given.get("stages"), list[_PipelineBlock])
             stages = self.stages((*path, "stages"), stages if isinstance(stages, list) else [])
             pipelines[name] = PipelineConfig(name, stages, worker.lanes(threads))
         return pipelines
+
+    def pipeline_settings(self, name: str, block: Mapping[str, Any]) -> dict[str, Any]:
+        """Java allows any key on a pipeline. One that looks like a misspelt setting is kept, so that it is refused."""
+        known = list(_PipelineBlock.setting_fields())
+        settings = {}
+        for key, value in block.items():
+            if key in known or did_you_mean(key, known):
+                settings[key] = value
+            else:
+                self.notes.append(f'"{key}" in pipeline "{name}" has no effect. A pipeline has: {", ".join(known)}.')
+        return settings
 
     def stages(self, path: KeyPath, entries: list[Any]) -> dict[str, Blueprint[Stage]]:
         stages: dict[str, Blueprint[Stage]] = {}

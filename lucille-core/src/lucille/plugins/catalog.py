@@ -1,5 +1,7 @@
 """Which plugin holds which component, so that a missing one can be named."""
 
+import shlex
+
 PLUGINS: dict[str, tuple[str, ...]] = {
     "lucille-azure": ("azure",),
     "lucille-elasticsearch": ("ElasticsearchIndexer", "ElasticsearchLookup"),
@@ -48,16 +50,17 @@ INDEXER_OF_BLOCK = {
     "weaviate": "Weaviate",
 }
 
-_BUILT_ON = {
-    "lucille-elasticsearch": "lucille-bulk",
-    "lucille-opensearch": "lucille-bulk",
-}
+
+def install_hint(*plugins: str) -> str:
+    """The sentence that says how to install plugins, such as `Run: lucille install nlp`.
+
+    A plugin is given by its short or its full name, and may have extras: `"web"`, `"lucille-nlp[ner]"`.
+    """
+    short_names = [plugin.removeprefix("lucille-") for plugin in plugins]
+    return f"Run: lucille install {shlex.join(short_names)}"
 
 
 def install_advice(name: str) -> str:
     """Says which plugin to install for a name in PLUGIN_OF."""
     plugin = PLUGIN_OF[name]
-    paths = " ".join(f"./lucille-plugins/{needed}" for needed in (_BUILT_ON.get(plugin), plugin) if needed)
-    return (
-        f'"{name}" is in the plugin {plugin}, which is not installed. In a clone of Lucille, run: pip install {paths}'
-    )
+    return f'"{name}" is in the plugin {plugin}, which is not installed. {install_hint(plugin)}'
