@@ -146,15 +146,116 @@ class TestRows:
             {
                 "id": "1",
                 "___children": [
-                    {"id": "0", "book": 1, "tag": "a"},
-                    {"id": "1", "book": 1, "tag": "b"},
-                    {"id": "0", "b": 1},
+                    {"id": "1#0.0", "book": 1, "tag": "a"},
+                    {"id": "1#0.1", "book": 1, "tag": "b"},
+                    {"id": "1#1.0", "b": 1},
                 ],
             },
             {"id": "2"},
-            {"id": "3", "___children": [{"id": "0", "book": 3, "tag": "c"}]},
+            {"id": "3", "___children": [{"id": "3#0.0", "book": 3, "tag": "c"}]},
             {"id": "3"},
         ]
+
+
+class TestChildren:
+    @pytest.fixture
+    def tags(self, books):
+        books.run(
+            "CREATE TABLE tags (id INTEGER, book INTEGER, tag VARCHAR(9))",
+            "INSERT INTO tags VALUES (10, 1, 'a'), (9, 1, 'c'), (2, 1, 'b')",
+        )
+        return books
+
+    @only("sqlite")
+    def test_named_queries_give_lists(self, tags):
+        others = ["SELECT * FROM tags", "SELECT id, shelf FROM books"]
+        settings = {"sql": "SELECT id FROM books WHERE id < 3", "otherSQLs": others, "otherJoinFields": ["book", "id"]}
+        first, second = dicts(read(tags, **settings, otherNames=["tags", "places"]))
+        assert first["tags"] == [{"id": n, "book": 1, "tag": tag} for n, tag in [(2, "b"), (9, "c"), (10, "a")]]
+        assert second == {"id": "2", "places": [{"id": 2, "shelf": "sea"}]}
+        with pytest.raises(LucilleError, match="both a column of sql and one of otherNames"):
+            read(tags, **settings | {"sql": "SELECT * FROM books"}, otherNames=["tags", "title"])
+
+    @only("sqlite", "postgres")
+    @pytest.mark.parametrize(
+        ("order", "expected"),
+        [("", "abc"), ("ORDER BY tags.book", "abc"), ("ORDER BY book, 2 DESC", "cba"), ("ORDER BY book, id", "bca")],
+    )
+    def test_only_an_order_that_was_asked_for_counts(self, tags, order, expected):
+        settings = {"otherSQLs": [f"SELECT book, tag FROM tags {order}"], "otherJoinFields": ["book"]}
+        before = dicts(read(tags, **settings))
+        tags.run("DELETE FROM tags WHERE id = 10", "INSERT INTO tags VALUES (10, 1, 'a')")
+        assert dicts(read(tags, **settings)) == before
+        assert "".join(child["tag"] for child in before[0]["___children"]) == expected
+
+
+class TestCells:
+    BAD_TEXT = {"sqlite": "CAST(x'636166e9' AS TEXT)", "mariadb": "x'61eda0bd'"}
+
+    @only("sqlite", "mariadb")
+    def test_an_unreadable_one_costs_its_row(self, books):
+        books.run(f"UPDATE books SET title = {self.BAD_TEXT[books.kind]} WHERE id = 2")
+        found = read(books)
+        [rejected] = found.rejected
+        assert (found.ids, rejected.id) == (["1", "3"], "2")
+        assert 'the row with id 2: the column "title" holds bytes' in rejected.reason.lower()
+        assert read(books, ignoreColumns=["title"]).ids == ["1", "2", "3"]
+        assert len(read(books, sql="SELECT title AS id FROM books").rejected) == 1
+        children = {"otherSQLs": ["SELECT id AS book, title FROM books"], "otherJoinFields": ["book"]}
+        assert read(books, sql="SELECT id FROM books", **children).ids == ["1", "3"]
+
+    @only("postgres")
+    def test_an_sql_ascii_database_is_read_as_utf_8(self, source):
+        source.run("CREATE DATABASE bytes ENCODING SQL_ASCII TEMPLATE template0")
+        url = source.settings["connectionString"].replace("/postgres?", "/bytes?")
+        sql = r"""SELECT *, ARRAY[navn] AS "blå" FROM (VALUES (1, 'øl'), (2, E'caf\xe9'), (3, 'te')) t (id, navn)"""
+        found = read(source, connectionString=url, sql=sql)
+        assert dicts(found) == [{"id": "1", "navn": "øl", "blå": ["øl"]}, {"id": "3", "navn": "te", "blå": ["te"]}]
+        assert [rejected.id for rejected in found.rejected] == ["2"]
+
+    @only("postgres")
+    @pytest.mark.parametrize("style", ["German", "SQL,DMY", "Postgres,DMY"])
+    def test_any_date_style(self, source, style):
+        url = f"{source.settings['connectionString']}&options=-c%20DateStyle={style}"
+        sql = "SELECT '05.03.2024'::date AS id, '2024-03-05 10:30+01'::timestamptz AS at"
+        expected = [{"id": "2024-03-05", "at": "2024-03-05T09:30:00Z"}]
+        assert dicts(read(source, connectionString=url, sql=sql)) == expected
+        assert dicts(read(source, preSQL=f"SET DateStyle = '{style}'", sql=sql)) == expected
+
+    @only("postgres")
+    def test_arrays_of_enums_and_domains_are_lists(self, source):
+        source.run("CREATE TYPE mood AS ENUM ('so so'); CREATE DOMAIN size AS int; CREATE DOMAIN day AS date")
+        sql = """SELECT 1 AS id, '{"so so",NULL}'::mood[] a, '{{1},{2}}'::size[] b, '{2024-03-05}'::day[] c"""
+        assert dicts(read(source, sql=sql)) == [
+            {"id": "1", "a": ["so so", None], "b": [[1], [2]], "c": ["2024-03-05T00:00:00Z"]}
+        ]
+
+    @only("postgres", "sqlite")
+    def test_json_can_arrive_as_objects(self, source):
+        source.run(
+            f"CREATE TABLE books (id INTEGER, data {'JSONB' if source.kind == 'postgres' else 'JSON'})",
+            """INSERT INTO books VALUES (1, '{"a": [1.5, 0.12345678901234567890123]}'), (2, 'null')""",
+        )
+        assert dicts(read(source, parseJson=True)) == [
+            {"id": "1", "data": {"a": [1.5, Decimal("0.12345678901234567890123")]}},
+            {"id": "2"},
+        ]
+
+    @only("mariadb")
+    def test_mysqls_parameters_take_effect(self, source):
+        def outcome(parameters):
+            found = read(source, connectionString=f"{source.settings['connectionString']}&{parameters}")
+            return dicts(found)[0] if found.published else found.rejected[0].reason
+
+        source.run(
+            "CREATE TABLE books (id INTEGER, stars TINYINT(1), sold DATETIME)",
+            "INSERT INTO books VALUES (1, 4, '0000-00-00 00:00:00')",
+        )
+        assert "holds 4; add tinyInt1isBit=false" in outcome("")
+        numbers = "tinyInt1isBit=false&zeroDateTimeBehavior="
+        assert outcome(numbers + "CONVERT_TO_NULL") == outcome(numbers + "convertToNull") == {"id": "1", "stars": 4}
+        assert outcome(numbers + "ROUND")["sold"] == "0001-01-01T00:00:00Z"
+        assert "which is no date" in outcome(numbers + "EXCEPTION")
 
 
 class TestConnection:
@@ -240,8 +341,35 @@ class TestCursor:
     def test_an_overlap_catches_a_late_row(self, books):
         first = read(books, **self.CURSOR)
         books.run("INSERT INTO books VALUES (4, 'late', 'sea', '2024-03-05 10:55:00')")
-        assert read(books, first, **self.CURSOR).ids == ["3"]
-        assert read(books, first, **self.CURSOR, cursorOverlap="5m").ids == ["4", "3"]
+        assert read(books, first, **self.CURSOR, cursorOverlap="1m").ids == ["3"]
+        assert read(books, first, **self.CURSOR).ids == ["4", "3"]
+
+    def test_a_row_dated_in_the_future_does_not_carry_it_off(self, books):
+        books.run("INSERT INTO books VALUES (4, 'typo', 'sea', '2037-03-05 10:00:00')")
+        first = read(books, **self.CURSOR)
+        books.run("INSERT INTO books VALUES (5, 'new', 'sea', '2024-03-06 10:00:00')")
+        assert read(books, first, **self.CURSOR).ids == ["3", "5", "4"]
+
+    def test_a_row_in_the_hour_that_repeats_is_read(self, books):
+        books.run("UPDATE books SET changed = '2024-10-27 02:55:00' WHERE id = 3")
+        first = read(books, **self.CURSOR)
+        books.run("INSERT INTO books VALUES (4, 'later', 'sea', '2024-10-27 02:01:00')")
+        assert read(books, first, **self.CURSOR).ids == ["4", "3"]
+
+    def test_a_column_that_falls_back_is_read_whole(self, books):
+        settings = {"sync": {}, "cursorColumn": "id"}
+        books.run("INSERT INTO books (id) VALUES (90000)")
+        first = read(books, **settings)
+        assert read(books, first, **settings).ids == ["90000"]
+        books.run("UPDATE books SET id = 4 WHERE id = 90000")
+        assert read(books, first, **settings).ids == ["1", "2", "3", "4"]
+
+    @only("postgres")
+    def test_infinity_is_no_place(self, books):
+        books.run(
+            "ALTER TABLE books ALTER changed TYPE timestamptz", "UPDATE books SET changed = 'infinity' WHERE id = 1"
+        )
+        assert read(books, read(books, **self.CURSOR), **self.CURSOR).ids == ["3", "1"]
 
     def test_a_number_in_a_column_with_an_odd_name(self, books):
         quoted = '`Ver "%s`' if books.kind == "mariadb" else '"Ver ""%s"'
@@ -249,11 +377,6 @@ class TestCursor:
         assert read(books, read(books, **settings), **settings, cursorOverlapCount=10).ids == ["2", "3"]
         with pytest.raises(LucilleError, match="use cursorOverlapCount"):
             read(books, **settings, cursorOverlap="5m")
-
-    def test_another_query_starts_over(self, books):
-        assert read(books, read(books, **self.CURSOR), **self.CURSOR, sql="SELECT id, changed FROM books").ids == [
-            *"123"
-        ]
 
     def test_deletions_come_from_their_query(self, books):
         books.run(
@@ -283,10 +406,20 @@ class TestCursor:
         assert sync() == (["4"], ["1"], 1)
 
 
+def test_the_fingerprint_follows_the_data_and_not_the_password():
+    def fingerprint(url):
+        return DatabaseConnector(connection_string=f"jdbc:postgresql://{url}", sql="x", id_field="id").fingerprint()
+
+    assert len({fingerprint(url) for url in ("a/shop", "b/shop", "a/blog", "a/shop?currentSchema=old")}) == 4
+    assert fingerprint("a/shop?password=one&sslpassword=two") == fingerprint("a/shop")
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"otherSQLs": ["SELECT 1"]}, "otherJoinFields"),
+        ({"otherNames": ["tags"]}, "for each of otherSQLs"),
+        ({"otherSQLs": ["SELECT 1"], "otherJoinFields": ["a"], "otherNames": ["id"]}, "reserved"),
         ({"cursorColumn": "changed"}, "needs sync"),
         ({"cursorOverlap": "5m"}, "cursorColumn"),
         ({"driver": "org.h2.Driver"}, "not a driver for sqlite"),

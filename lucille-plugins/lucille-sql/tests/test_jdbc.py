@@ -1,7 +1,7 @@
 import pytest
 
 from lucille_sql.addresses import parse_address
-from lucille_sql.placeholders import join_for_driver, split_at_placeholders
+from lucille_sql.statements import join_for_driver, order_columns, split_at_placeholders
 
 WAIT = {"connect_timeout": "30"}
 
@@ -64,3 +64,16 @@ def test_a_url_that_cannot_work_is_refused_without_its_password(text, message):
 )
 def test_only_a_bare_question_mark_is_a_placeholder(backend, sql, expected):
     assert join_for_driver(split_at_placeholders(sql, backend), "named") == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT a, rank() OVER (ORDER BY c) b FROM t WHERE c = 'order by a' -- order by b", []),
+        ('SELECT a, b FROM t ORDER\nBY t."B" DESC NULLS LAST, 1 LIMIT 5;', [1, 0]),
+        ("SELECT a, b FROM t ORDER BY a, c", None),
+        ("SELECT a, b FROM t ORDER BY lower(a)", None),
+    ],
+)
+def test_the_columns_that_a_statement_sorts_by(sql, expected):
+    assert order_columns(sql, "postgresql", ["a", "b"]) == expected

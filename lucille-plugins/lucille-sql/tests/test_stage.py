@@ -1,6 +1,6 @@
 import pytest
 
-from lucille import ConfigError, Document, LucilleError
+from lucille import ConfigError, Document, LucilleError, StageError
 from lucille_sql.stage import QueryDatabase
 from lucille_testing import attach_context
 
@@ -69,6 +69,16 @@ def test_a_lost_connection_is_opened_again(start, books):
     books.cut_connections()
     stage.process_document(doc := Document("a", shelf="sky"))
     assert doc["titles"] == "100% :sky?"
+
+
+@pytest.mark.parametrize("source", ["mariadb"], indirect=True)
+def test_a_database_that_stays_away_ends_the_run(start, books):
+    stage = start()
+    books.cut_connections()
+    books.run(f"DROP DATABASE {books.engine.url.database}")
+    with pytest.raises(StageError, match="out of reach") as raised:
+        stage.process_document(Document("a", shelf="sky"))
+    assert raised.value.fatal
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.request import url2pathname
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
+
+from lucille_sql.values import ValueOptions, ZeroDates
 
 _DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "mariadb": "mysql+pymysql"}
 _SERVER = re.compile(r"//(?P<hosts>[^/]*)/?(?P<database>.*)")
@@ -26,15 +29,35 @@ _TARGET_SERVERS = {
     "prefersecondary": "prefer-standby",
 }
 _MYSQL_MULTI_STATEMENTS = 1 << 16
+_MYSQL_VALUE_PARAMETERS = ("tinyint1isbit", "zerodatetimebehavior")
+_ZERO_DATES: dict[str, ZeroDates] = {"": "text", "converttonull": "null", "round": "round", "exception": "exception"}
+_ABOUT_ACCESS = re.compile(rf"{_ABOUT_SECURITY.pattern}|pass|pwd|token|secret|timeout|application", re.IGNORECASE)
 
 
 @dataclass(repr=False)
 class Address:
+    """A parsed connection string. As text it names the database, and holds no secret."""
+
     url: URL
     arguments: dict[str, Any] = field(default_factory=dict)
     """For the driver's `connect`."""
     ignored: list[str] = field(default_factory=list)
     """JDBC parameters that mean nothing to the driver."""
+    values: ValueOptions = field(default_factory=ValueOptions)
+    """What the URL's parameters say about reading cells."""
+
+    @property
+    def file(self) -> Path | None:
+        """The file of an SQLite database."""
+        place = self.url.database
+        if self.url.get_backend_name() != "sqlite" or not place or place == ":memory:":
+            return None
+        return Path(url2pathname(urlsplit(place).path) if place.startswith("file:") else place)
+
+    def data_parameters(self) -> dict[str, Any]:
+        """The parameters that may decide which rows a query sees and how they are read, such as the schema."""
+        parameters = {**self.url.query, **self.arguments, "user": self.url.username, "values": self.values}
+        return {name: value for name, value in sorted(parameters.items()) if not _ABOUT_ACCESS.search(name)}
 
     def __str__(self) -> str:
         host = self.url.host or self.arguments.get("host", "")
@@ -56,6 +79,10 @@ def parse_address(text: str, user: str, password: str) -> Address:
         if "@" in (url.host or ""):
             raise ValueError("must have an @ in its password written as %40")
         address = Address(url.set(drivername=_DRIVERS.get(url.drivername, url.drivername)))
+        if url.get_backend_name() in ("mysql", "mariadb"):
+            names = [name for name in url.query if name.lower() in _MYSQL_VALUE_PARAMETERS]
+            address.values = _mysql_values({name.lower(): str(url.query[name]) for name in names})
+            address.url = address.url.difference_update_query(names)
     if address.url.get_backend_name() != "sqlite":
         address.url = address.url.set(username=user or None, password=password or None)
     return address
@@ -127,7 +154,17 @@ def _mysql(url: URL, hosts: list[tuple[str, int | None]], parameters: dict[str, 
         arguments["connect_timeout"] = int(milliseconds) / 1000
     if parameters.pop("allowmultiqueries", "").lower() == "true":
         arguments["client_flag"] = _MYSQL_MULTI_STATEMENTS
-    return Address(url.set(host=hosts[0][0], port=hosts[0][1]), arguments)
+    return Address(url.set(host=hosts[0][0], port=hosts[0][1]), arguments, values=_mysql_values(parameters))
+
+
+def _mysql_values(parameters: dict[str, str]) -> ValueOptions:
+    is_boolean = parameters.pop("tinyint1isbit", "true").lower()
+    if is_boolean not in ("true", "yes", "false", "no"):
+        raise ValueError("must have a tinyInt1isBit of true or false")
+    zero_dates = parameters.pop("zerodatetimebehavior", "").lower().replace("_", "")
+    if zero_dates not in _ZERO_DATES:
+        raise ValueError("must have a zeroDateTimeBehavior of CONVERT_TO_NULL, ROUND or EXCEPTION")
+    return ValueOptions(tiny_int_is_boolean=is_boolean in ("true", "yes"), zero_dates=_ZERO_DATES[zero_dates])
 
 
 def _mysql_tls(parameters: dict[str, str]) -> dict[str, Any]:

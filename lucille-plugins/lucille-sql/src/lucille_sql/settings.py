@@ -1,5 +1,6 @@
 """The settings that say how to reach a database."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from sqlalchemy.exc import NoSuchModuleError
 
 from lucille import ConfigError, Settings, setting
 from lucille_sql.addresses import parse_address
+from lucille_sql.backends import backend_for
 from lucille_sql.database import Database, DatabaseError
 
 _JDBC_DRIVERS = {
@@ -20,8 +22,8 @@ _JDBC_DRIVERS = {
     "sqlite": ("sqlite",),
 }
 _HOW_TO_INSTALL = {
-    "psycopg": "the plugin lucille-postgres",
-    "pymysql": "lucille-sql with its extra, lucille-sql[mysql]",
+    "psycopg": "the plugin lucille-postgres: lucille install postgres",
+    "pymysql": "its driver: pip install 'pymysql[rsa]'",
 }
 
 
@@ -42,6 +44,8 @@ class UsesDatabase(Settings):
     """Milliseconds between attempts. 0 or less counts as 10000."""
     time_zone: str = "UTC"
     """The zone of dates and timestamps that have none, such as `Europe/Oslo`."""
+    parse_json: bool = False
+    """Whether columns of the types `json` and `jsonb` give objects and lists, in place of text."""
 
     def __post_init__(self) -> None:
         try:
@@ -57,17 +61,24 @@ class UsesDatabase(Settings):
             self._zone = UTC if self.time_zone == "UTC" else ZoneInfo(self.time_zone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ConfigError("must be a zone such as UTC or Europe/Oslo", at="timeZone") from None
+        self._values = dataclasses.replace(self._address.values, zone=self._zone, parse_json=self.parse_json)
         self._engine: sqlalchemy.Engine | None = None
+
+    def describe_database(self) -> str:
+        """Names the data that the URL leads to, for a fingerprint. As a secret, the URL itself is in none."""
+        return f"{self._address} {self._address.data_parameters()}"
 
     def create_client(self) -> sqlalchemy.Engine:
         url = self._address.url
         try:
-            return sqlalchemy.create_engine(
+            engine = sqlalchemy.create_engine(
                 url, connect_args=self._address.arguments, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT"
             )
         except (ImportError, NoSuchModuleError) as error:
             package = _HOW_TO_INSTALL.get(url.drivername.partition("+")[2], f"its driver ({error})")
             raise DatabaseError(f"to reach {self._backend}, install {package}") from error
+        sqlalchemy.event.listen(engine, "connect", backend_for(engine.driver).on_connect, insert=True)
+        return engine
 
     def connect(self, log: logging.Logger, sleep: Callable[[float], None] = time.sleep) -> Database:
         if self._engine is None:
@@ -78,7 +89,7 @@ class UsesDatabase(Settings):
         pause = self.connection_retry_pause / 1000 if self.connection_retry_pause > 0 else 10
         while True:
             try:
-                return Database(self._engine, self._zone)
+                return Database(self._engine, self._values)
             except DatabaseError as error:
                 if (retries := retries - 1) < 0:
                     raise DatabaseError(f"{self._address}: {error}") from error

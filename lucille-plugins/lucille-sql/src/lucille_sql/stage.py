@@ -1,12 +1,12 @@
-"""Enriching documents from a database."""
+"""The stage that enriches documents from a database."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from lucille import ConfigError, Document, FieldName, Stage, StageError
 from lucille_sql.database import DatabaseError
-from lucille_sql.placeholders import split_at_placeholders
 from lucille_sql.settings import UsesDatabase
+from lucille_sql.statements import split_at_placeholders
 
 InputType = Literal["String", "Integer", "Long", "Double", "Boolean", "Date"]
 
@@ -16,7 +16,7 @@ class QueryDatabase(UsesDatabase, Stage):
 
     Each `?` takes the first value of a key field, as a parameter and never as SQL. A document that lacks a key field
     fails. Several rows make a list, and NULL adds nothing. Documents of one batch that have the same keys share one
-    query. A lost connection is opened again.
+    query. A lost connection is opened again; if the database stays away, the run ends with the rest pending.
 
     Example:
         {
@@ -47,7 +47,7 @@ class QueryDatabase(UsesDatabase, Stage):
             raise ConfigError(f"needs one ? for each of keyFields, and has {len(self._pieces) - 1}", at="sql")
 
     def fingerprint(self) -> str:
-        return str(self._address)  # As a secret, the URL is left out of the settings that sync compares.
+        return self.describe_database()
 
     def start(self) -> None:
         self._database = self.connect(self.context.log)
@@ -86,8 +86,12 @@ class QueryDatabase(UsesDatabase, Stage):
         except DatabaseError:
             if self._database.is_alive():
                 raise
-        lost, self._database = self._database, self.connect(self.context.log)
-        lost.close()
+        try:
+            fresh = self.connect(self.context.log)
+        except DatabaseError as error:
+            raise StageError(f"the database is out of reach: {error}", fatal=True) from error
+        self._database.close()
+        self._database = fresh
         return self._query(key)
 
     def _query(self, key: Sequence[Any]) -> list[tuple[str, Any]]:
