@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 from azure.core.exceptions import ServiceRequestError
-from azure.storage.blob import BlobClient, BlobServiceClient
+from azure.storage.blob import BlobClient, BlobServiceClient, ContentSettings
 
 from lucille import ConfigError, LucilleError
 from lucille_azure import AzureStorage
@@ -39,6 +39,17 @@ class TestContract(contracts.StorageContract):
     @pytest.fixture
     def put(self, container):
         return lambda name, content: container.upload_blob(name, content, overwrite=True)
+
+    @pytest.fixture
+    def put_gzip_encoded(self, container):
+        headers = ContentSettings(content_encoding="gzip")
+        return lambda name, content: container.upload_blob(name, content, content_settings=headers)
+
+
+def test_an_archived_blob_is_reported_as_archived(container, base, block):
+    container.upload_blob("old.txt", b"x").set_standard_blob_tier("Archive")
+    history = run_connector({"class": "FileConnector", "paths": [base], "azure": block})
+    assert "is archived: rehydrate it" in repr(history.failed)
 
 
 def test_a_connector_lists_and_a_stage_fetches(container, base, block):

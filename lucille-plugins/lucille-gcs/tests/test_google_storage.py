@@ -1,3 +1,4 @@
+import gzip
 import json
 import uuid
 from urllib.parse import parse_qs, urlsplit
@@ -47,6 +48,16 @@ def test_a_connector_lists_and_a_stage_fetches(gcs_server, bucket):
     assert doc.get_datetime("file_creation_date") <= doc.get_datetime("file_modification_date")
     stage = {"class": "FetchFileContent", "gcp": {"endpointUrl": gcs_server.url}}
     assert run_stages([stage], [{"id": "d", "file_path": doc["file_path"]}]).indexed[0]["file_content"] == b"hello"
+
+
+@pytest.mark.parametrize(("name", "is_decompressed"), [("a.csv", True), ("a.csv.gz", False), ("a.tgz", False)])
+def test_content_encoding_is_undone_unless_the_name_says_gzip(name, is_decompressed):
+    compressed = gzip.compress(b"rows")
+    with FakeServer(lambda request: Response(200, compressed, {"Content-Encoding": "gzip"})) as server:
+        attach_context(storage := GoogleStorage(endpoint_url=server.url))
+        storage.start()
+        with storage.open(f"gs://b/{name}") as file:
+            assert file.read() == (b"rows" if is_decompressed else compressed)
 
 
 def test_every_page_is_listed():

@@ -1,3 +1,4 @@
+import gzip
 import io
 import threading
 import uuid
@@ -9,6 +10,7 @@ import pytest
 from lucille import ConfigError, Document, LucilleError
 from lucille_s3 import S3Storage
 from lucille_testing import attach_context, contracts, process, run_connector, start_stage
+from lucille_testing.http_fakes import FakeServer, Response
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +55,27 @@ class TestContract(contracts.StorageContract):
     def put(self, upload):
         return upload
 
+    @pytest.fixture
+    def put_gzip_encoded(self, client, bucket):
+        return lambda key, content: client.put_object(Bucket=bucket, Key=key, Body=content, ContentEncoding="gzip")
+
+
+def test_a_wrong_content_encoding_is_harmless_and_a_damaged_file_fails(run, client, bucket):
+    for key, content in {"cut": gzip.compress(b"hello")[:-6], "plain": b"hello"}.items():
+        client.put_object(Bucket=bucket, Key=key, Body=content, ContentEncoding="gzip")
+    history = run()
+    assert [doc["file_content"] for doc in history.published] == [b"hello"]
+    assert "is damaged" in repr(history.failed)
+
+
+def test_an_archived_object_is_reported_as_archived(minio_server):
+    archived = Response(403, b"<Error><Code>InvalidObjectState</Code></Error>")
+    with FakeServer(lambda request: archived) as server:
+        attach_context(storage := S3Storage.from_config({**minio_server.settings, "endpointUrl": server.url}))
+        storage.start()
+        with pytest.raises(OSError, match="is archived: restore it"):
+            storage.open("s3://box/old.txt")
+
 
 def test_keys_are_spelt_as_in_java(run, upload):
     upload("my dir/café (1)+100%#.txt", b"hello")
@@ -74,7 +97,7 @@ def test_downloads_overlap_and_pages_keep_their_order(run, upload, monkeypatch):
     for name in names:
         upload(name)
     together, download = threading.Barrier(16, timeout=60), S3Storage.download
-    monkeypatch.setattr(S3Storage, "download", lambda *given: (together.wait(), download(*given)))
+    monkeypatch.setattr(S3Storage, "download", lambda *given: (together.wait(), download(*given))[1])
     assert keys(run(s3={"maxNumOfPages": 5})) == names
 
 

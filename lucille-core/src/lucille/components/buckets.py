@@ -1,7 +1,10 @@
 """The base class of storages that keep files under keys, in buckets."""
 
+import gzip
 import re
+import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO, ClassVar, NamedTuple, cast
@@ -12,6 +15,8 @@ from lucille.components.storage import FileInfo, Storage
 from lucille.errors import LucilleError
 
 _MAX_BYTES_IN_MEMORY = 8 * 2**20
+_GZIP_SUFFIXES = (".gz", ".tgz")
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class _Location(NamedTuple):
@@ -22,7 +27,11 @@ class _Location(NamedTuple):
 
 
 class BucketStorage(Storage):
-    """A subclass makes its client's calls, in the last five methods. URIs, folders and moving are done here."""
+    """The base class of storages that keep files under keys, in buckets.
+
+    A subclass makes its client's calls, in the last five methods. URIs, folders, moving and `Content-Encoding` are
+    handled here.
+    """
 
     concurrent_reads: ClassVar[int] = 16
     uri_form: ClassVar[str]
@@ -55,12 +64,12 @@ class BucketStorage(Storage):
         _, bucket, key = self._locate(uri)
         if not key:
             raise IsADirectoryError("it names a bucket, not a file")
-        with self._translating_errors(), ExitStack() as on_error:
-            copy = cast(BinaryIO, on_error.enter_context(tempfile.SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY)))
-            self.download(bucket, key, copy)
-            copy.seek(0)
-            on_error.pop_all()
-        return copy
+        with self._translating_errors(), _new_temporary_file() as stored:
+            content_encoding = self.download(bucket, key, stored)
+        # Whoever reads a file that is named like a gzip file expects it to be compressed.
+        if "gzip" in (content_encoding or "").lower() and not key.lower().endswith(_GZIP_SUFFIXES):
+            return _decompressed(stored)
+        return stored
 
     def move(self, uri: str, folder: str) -> None:
         """The file keeps its whole key, below the folder."""
@@ -93,7 +102,8 @@ class BucketStorage(Storage):
         """Lists with `/` as the delimiter: files, whose `name` is the key and whose `uri` is unset, and prefixes."""
         raise NotImplementedError
 
-    def download(self, bucket: str, key: str, target: BinaryIO) -> None:
+    def download(self, bucket: str, key: str, target: BinaryIO) -> str | None:
+        """Writes the bytes as they are stored, and returns the file's `Content-Encoding`, if it has one."""
         raise NotImplementedError
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
@@ -106,3 +116,26 @@ class BucketStorage(Storage):
     def translate_error(self, error: Exception) -> OSError | None:
         """The OSError to raise for an error of the client's, or None for any other."""
         raise NotImplementedError
+
+
+@contextmanager
+def _new_temporary_file() -> Iterator[BinaryIO]:
+    """A file to fill. After the block it is open at its start, or closed if the block raised."""
+    with ExitStack() as on_error:
+        file = cast(BinaryIO, on_error.enter_context(tempfile.SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY)))
+        yield file
+        file.seek(0)
+        on_error.pop_all()
+
+
+def _decompressed(stored: BinaryIO) -> BinaryIO:
+    is_gzip = stored.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+    stored.seek(0)
+    if not is_gzip:  # Upload tools often put one header on every file of a folder.
+        return stored
+    with stored, _new_temporary_file() as content, gzip.GzipFile(fileobj=stored, mode="rb") as reader:
+        try:
+            shutil.copyfileobj(reader, content)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise OSError(f"it is stored with Content-Encoding gzip, but is damaged: {error}") from None
+    return content

@@ -1,3 +1,5 @@
+"""The storage for Azure Blob Storage."""
+
 import re
 import time
 from collections.abc import Iterator
@@ -71,8 +73,10 @@ class AzureStorage(BucketStorage):
                 dates = _nanoseconds(found.last_modified), _nanoseconds(found.creation_time or found.last_modified)
                 yield FileInfo("", found.name, found.size, *dates, tag=found.etag)
 
-    def download(self, bucket: str, key: str, target: BinaryIO) -> None:
-        self._client.get_blob_client(bucket, key).download_blob().readinto(target)
+    def download(self, bucket: str, key: str, target: BinaryIO) -> str | None:
+        download = self._client.get_blob_client(bucket, key).download_blob(decompress=False)
+        download.readinto(target)
+        return download.properties.content_settings.content_encoding
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
         target = self._client.get_blob_client(to_bucket, to_key)
@@ -92,6 +96,8 @@ class AzureStorage(BucketStorage):
             return None
         message = re.sub(r"sig=[^&\s]+", "sig=***", str(error.message).partition("\n")[0])
         status = error.status_code if isinstance(error, HttpResponseError) else None
+        if getattr(error, "error_code", None) in ("BlobArchived", "BlobBeingRehydrated"):
+            return OSError("the blob is archived: rehydrate it in Azure, or leave it out with filterOptions.excludes")
         if status in (401, 403):
             return PermissionError(f"Azure refused access: check the credentials and their rights. {message}")
         return (FileNotFoundError if status == 404 else OSError)(message)

@@ -1,3 +1,5 @@
+"""The storage for Google Cloud Storage."""
+
 import json
 from collections.abc import Iterator
 from datetime import datetime
@@ -61,9 +63,11 @@ class GoogleStorage(BucketStorage):
                 yield FileInfo("", blob.name, blob.size, *dates, tag=f"{blob.generation}:{blob.crc32c}")
             yield from page.prefixes
 
-    def download(self, bucket: str, key: str, target: BinaryIO) -> None:
-        # The client inflates a file whose Content-Encoding is gzip, but one named .gz is expected to be packed.
-        self._client.bucket(bucket).blob(key).download_to_file(target, raw_download=key.lower().endswith(".gz"))
+    def download(self, bucket: str, key: str, target: BinaryIO) -> str | None:
+        blob = self._client.bucket(bucket).blob(key)
+        blob.download_to_file(target, raw_download=True)
+        content_encoding: str | None = blob.content_encoding
+        return content_encoding
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
         source, target = self._client.bucket(bucket).blob(key), self._client.bucket(to_bucket).blob(to_key)

@@ -1,3 +1,5 @@
+"""The storage for Amazon S3."""
+
 import re
 import shutil
 from collections.abc import Iterator
@@ -70,9 +72,11 @@ class S3Storage(BucketStorage):
                 yield FileInfo("", found["Key"], found["Size"], modified_ns, tag=found.get("ETag", ""))
             yield from (folder["Prefix"] for folder in page.get("CommonPrefixes", []))
 
-    def download(self, bucket: str, key: str, target: BinaryIO) -> None:
-        with closing(self._client.get_object(Bucket=bucket, Key=key)["Body"]) as body:
+    def download(self, bucket: str, key: str, target: BinaryIO) -> str | None:
+        response = self._client.get_object(Bucket=bucket, Key=key)
+        with closing(response["Body"]) as body:
             shutil.copyfileobj(body, target)
+        return response.get("ContentEncoding")
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
         self._client.copy({"Bucket": bucket, "Key": key}, to_bucket, to_key)  # In parts, as one over 5 GB must be.
@@ -86,6 +90,8 @@ class S3Storage(BucketStorage):
         if not isinstance(error, ClientError):
             return OSError(str(error)) if isinstance(error, BotoCoreError) else None
         details, status = error.response.get("Error", {}), error.response["ResponseMetadata"]["HTTPStatusCode"]
+        if details.get("Code") == "InvalidObjectState":  # Its status is 403, though the credentials are right.
+            return OSError("the object is archived: restore it in S3, or leave it out with filterOptions.excludes")
         if status in (401, 403):
             return PermissionError(f"S3 refused access ({details.get('Code')}): check the credentials and their rights")
         return (FileNotFoundError if status == 404 else OSError)(f"{details.get('Message')} ({details.get('Code')})")

@@ -1,5 +1,6 @@
 """What every storage must do."""
 
+import gzip
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -48,6 +49,11 @@ class StorageContract:
     def put(self) -> Put:
         """A function that writes bytes under a name such as `a/b.txt`, in `root`, without using the storage."""
         raise NotImplementedError
+
+    @pytest.fixture
+    def put_gzip_encoded(self) -> Put:
+        """Like `put`, but it sets `Content-Encoding: gzip`. Give it if your files can have that header."""
+        pytest.skip("its files have no Content-Encoding")
 
     @pytest.fixture
     def started(self, storage: Storage) -> Iterator[Storage]:
@@ -101,6 +107,14 @@ class StorageContract:
         with started.open(f"{root}a.bin") as stream:
             assert b"".join(iter(lambda: stream.read(70_000), b"")) == content
 
+    def test_content_encoding_is_undone_unless_the_name_says_gzip(
+        self, started: Storage, root: str, put_gzip_encoded: Put
+    ) -> None:
+        compressed = gzip.compress(b"rows")
+        for name, expected in {"a.csv": b"rows", "a.csv.gz": compressed, "a.TGZ": compressed}.items():
+            put_gzip_encoded(name, compressed)
+            assert _read(started, root + name) == expected
+
     def test_a_missing_file_is_not_found(self, started: Storage, root: str) -> None:
         with pytest.raises(FileNotFoundError):
             started.open(f"{root}absent.txt")
@@ -116,9 +130,10 @@ class StorageContract:
         put("a.txt", b"old")
         before = _files(started, root)
         assert _files(started, root) == before
-        time.sleep(0.02)  # A file system's clock moves in ticks.
-        put("a.txt", b"new")
-        assert _files(started, root) != before
+        deadline = time.monotonic() + 10
+        while _files(started, root) == before:  # A file system's clock moves in ticks.
+            assert time.monotonic() < deadline, "the listing does not show an edit that keeps the size"
+            put("a.txt", b"new")
 
     def test_moving_loses_no_file(self, started: Storage, root: str, put: Put) -> None:
         if type(started).move is Storage.move:
