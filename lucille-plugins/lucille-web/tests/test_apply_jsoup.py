@@ -100,9 +100,9 @@ def test_a_runaway_regex_is_stopped():
         extract("p:matches(^(a|aa)+$)", f"<p>{'a' * 80}!")
 
 
-def test_an_unknown_type_extracts_nothing_and_warns(caplog):
-    assert extract("p", type="txt") == []
-    assert 'its type "txt"' in caplog.text
+def test_an_unknown_type_is_refused():
+    with pytest.raises(ConfigError, match="outerHtml"):
+        extract("p", type="txt")
 
 
 @pytest.mark.parametrize("selector", ["", "p[", "p,", "p:eq(x)", "p:contains()", "p:matches([)", "p:has(:nope)", "[]"])
@@ -118,12 +118,23 @@ def test_a_bad_selector_is_refused(selector):
         ("<h1>Café</h1>".encode("utf-8-sig"), None),
         ("<h1>Café</h1>".encode("utf-16"), None),
         ("<meta charset=windows-1252><h1>Café</h1>".encode("cp1252"), None),
-        ("<meta charset=utf-8><h1>Café</h1>".encode("latin-1"), "ISO-8859-1"),
+        ("<meta charset=utf-8><h1>Café</h1>".encode(), "ISO-8859-1"),
+        ("<meta charset=windows-1252><h1>Café</h1>".encode("utf-8-sig"), "ISO-8859-1"),
+        ("<?xml version='1.0' encoding='ISO-8859-1'?><h1>Café</h1>".encode("latin-1"), None),
+        ("<h1>Café</h1>".encode("cp850"), "cp850"),
     ],
 )
-def test_a_file_is_decoded_as_it_or_the_config_says(tmp_path, content, charset):
+def test_a_page_is_decoded_as_it_declares_or_else_as_the_config_says(tmp_path, content, charset):
     (path := tmp_path / "page.html").write_bytes(content)
-    assert title({"path": str(path)}, file_path_field="path", charset=charset) == "Café"
+    assert title({"path": str(path)}, file_path_field="path", charset=charset or "utf-8") == "Café"
+    assert title({"raw": content}, byte_array_field="raw", charset=charset or "utf-8") == "Café"
+
+
+def test_a_wrong_declaration_can_be_overruled():
+    fields = {"file_content": "<h1>Café</h1>".encode("latin-1"), "content_type": "text/html; charset=utf-8"}
+    with pytest.raises(StageError, match="ignoreDeclaredCharset"):
+        title(fields, byte_array_field="file_content", charset="latin-1")
+    assert title(fields, byte_array_field="file_content", charset="latin-1", ignore_declared_charset=True) == "Café"
 
 
 @pytest.mark.parametrize("head", ["", "<meta charset=utf-8>"])

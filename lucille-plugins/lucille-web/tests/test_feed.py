@@ -1,3 +1,6 @@
+import io
+
+import feedparser
 import pytest
 
 from lucille import ConnectorError
@@ -56,6 +59,42 @@ def test_atom():
             "pubDate": "2024-03-05",
         }
     ]
+
+
+def test_the_link_of_an_entry_is_its_alternate_page():
+    links = """<link rel="alternate" type="text/html" href="/post"/><link type="application/pdf" href="/post.pdf"/>
+      <link rel="replies" href="/comments"/><link rel="enclosure" href="/a.mp3" length="3"/>"""
+    entries = f'<entry>{links}</entry><entry><id>2</id><link rel="edit" href="/edit"/></entry>'
+    assert read_items(f'<feed xmlns="http://www.w3.org/2005/Atom">{entries}</feed>'.encode()) == [
+        {"link": "/post", "enclosures": [{"url": "/a.mp3", "length": 3}]},
+        {"guid": "2"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("declared", "encoding", "header"),
+    [("UTF-8", "shift_jis", "Shift_JIS"), ("ISO-8859-1", "utf-8", "utf-8"), ("UTF-16", "utf-16", "ISO-8859-1")],
+)
+def test_a_mark_outranks_the_header_which_outranks_the_declaration(declared, encoding, header):
+    assert read_items(RSS.format(declared).encode(encoding), f"text/xml; charset={header}")[0]["title"] == "東京 & more"
+
+
+@pytest.mark.parametrize(
+    ("item", "ours", "theirs", "right"),
+    [
+        ("<guid>n1</guid>", "link", "link", None),
+        ("<link>http://a.test/?a&amp;copy;=2</link>", "link", "link", "http://a.test/?a&copy;=2"),
+        ("<m:description>Photo</m:description><description>Story</description>", "description", "summary", "Story"),
+        ("<description>Story</description><m:description>Photo</m:description>", "content", "content", None),
+    ],
+    ids=["invents a link", "rewrites a link", "takes a caption for the description", "takes it for the content"],
+)
+def test_why_feedparser_is_not_used(item, ours, theirs, right):
+    feed = f'<rss version="2.0" xmlns:m="http://search.yahoo.com/mrss/"><channel><item>{item}</item></channel></rss>'
+    parsed = feedparser.parse(io.BytesIO(feed.encode()), sanitize_html=False, resolve_relative_uris=False)
+    assert read_items(feed.encode())[0].get(ours) == right
+    assert not parsed.bozo
+    assert parsed.entries[0][theirs] != right
 
 
 def test_rss_1():

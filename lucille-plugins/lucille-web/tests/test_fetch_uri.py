@@ -5,39 +5,140 @@ import threading
 import tracemalloc
 import zlib
 from ipaddress import ip_network
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from lucille import ConfigError, Document
-from lucille_testing import process, start_stage
+from lucille import ConfigError, Document, StageError
+from lucille_testing import process, run_stages, start_stage
 from lucille_testing.certificates import PrivateCA
 from lucille_testing.http_fakes import FakeServer, Response
 from lucille_web import addresses, client, fetch_uri
 from lucille_web.fetch_uri import FetchUri
+from lucille_web.retries import BadStatus
 
 
-def fetch(url, **settings):
-    stage = start_stage(FetchUri, source="url", dest="page", **settings)
-    process(stage, doc := Document("d1", url=url))
-    stage.stop()
-    return {name: value for name, value in doc.items() if name not in ("id", "run_id", "url")}
+def fetch(url, fields=(), **settings):
+    """The fields that the stage sets, but for the content type. An error is one of them, unless a test asks."""
+    defaults = {"fail_on_error": False, "initial_expiry_ms": 0}
+    stage = start_stage(FetchUri, source="url", dest="page", **defaults | settings)
+    try:
+        process(stage, doc := Document("d1", dict(fields), url=url))
+    finally:
+        stage.stop()
+    return {name: value for name, value in doc.items() if name not in ("id", "run_id", "url", "page_content_type")}
 
 
 def redirect(location, **headers):
     return Response(302, b"moved", {"Location": location, **headers})
 
 
+def hang_up(request):
+    raise ConnectionError
+
+
 @pytest.fixture
 def waits(monkeypatch):
-    monkeypatch.setattr(fetch_uri.time, "sleep", (seconds := []).append)
+    monkeypatch.setattr(fetch_uri, "time", SimpleNamespace(sleep=(seconds := []).append))
     return seconds
 
 
-@pytest.mark.parametrize(("status", "body"), [(200, b"\xff\x00"), (404, b"gone"), (500, b"oops"), (204, b"")])
-def test_any_response_is_stored(server, status, body):
+@pytest.mark.parametrize(("status", "body"), [(200, b"\xff\x00"), (204, b"")])
+def test_a_page_is_stored(server, status, body):
     server.answer = lambda request: Response(status, body)
     assert fetch([server.url, "second"]) == {"page": body, "url_status_code": status, "url_size": len(body)}
+
+
+@pytest.mark.parametrize("status", [404, 410])
+def test_a_page_that_is_gone_leaves_only_its_status(server, status):
+    server.answer = lambda request: Response(status, b"<h1>Not found</h1>")
+    assert fetch(server.url, {"page": b"old", "url_size": 3}, fail_on_error=True) == {"url_status_code": status}
+
+
+@pytest.mark.parametrize(("status", "requests"), [(400, 1), (401, 1), (403, 1), (304, 1), (429, 4), (500, 4), (503, 4)])
+def test_any_other_status_fails_the_document_by_default(server, waits, status, requests):
+    server.answer = lambda request: Response(status, b"")
+    history = run_stages([{"class": "FetchUri", "source": "url", "dest": "page"}], [{"id": "a", "url": server.url}])
+    assert (history.indexed, len(server.requests)) == ([], requests)
+    assert f"the server answered {status}" in repr(history.failed)
+
+
+def test_no_response_fails_the_document(server):
+    server.answer = hang_up
+    with pytest.raises(StageError, match='cannot fetch the URL in "url": RemoteProtocolError'):
+        fetch(server.url, fail_on_error=True)
+
+
+@pytest.mark.parametrize(("value", "expected"), [("7", [7]), ("0", [0]), ("soon", [0]), ("121", []), ("9" * 400, [])])
+def test_retry_after_is_waited_for_up_to_a_limit(server, waits, value, expected):
+    server.answer = lambda request: Response(429 if len(server.requests) == 1 else 200, b"", {"Retry-After": value})
+    assert fetch(server.url)["url_status_code"] == (200 if expected else 429)
+    assert waits == expected
+
+
+def test_a_date_in_retry_after_goes_by_the_clock_of_the_server():
+    headers = {"Date": "Tue, 05 Mar 2024 09:30:00 GMT", "Retry-After": "Tue, 05 Mar 2024 09:30:20 GMT"}
+    assert BadStatus(httpx.Response(503, headers=headers)).retry_after == 20
+
+
+def test_the_charset_of_the_header_reaches_the_next_stage(server):
+    page = "<meta charset=utf-8><h1>Чай</h1>".encode("koi8-r")
+    server.answer = lambda request: Response(200, page, {"Content-Type": "text/html; charset=KOI8-R"})
+    scrape = {"byteArrayField": "page", "destinationFields": {"h1": {"type": "text", "selector": "h1"}}}
+    stages = [{"class": "FetchUri", "source": "url", "dest": "page"}, {"class": "ApplyJSoup", **scrape}]
+    assert run_stages(stages, [{"id": "a", "url": server.url}]).indexed[0]["h1"] == "Чай"
+
+
+def test_credentials_do_not_follow_a_redirect_to_another_site(server):
+    with FakeServer(lambda request: Response(200)) as other:
+        server.answer = lambda request: redirect(other.url if request.path == "/b" else "/b")
+        fetch(server.url.replace("//", "//ann:pw@"), headers={"X-Key": "k", "User-Agent": "me"})
+    sent = [[r.headers[name] for name in ("X-Key", "Authorization", "User-Agent")] for r in server.requests]
+    assert sent == [["k", "Basic YW5uOnB3", "me"]] * 2
+    assert [other.requests[0].headers[name] for name in ("X-Key", "Authorization", "User-Agent")] == [None, None, "me"]
+
+
+class TestProxy:
+    """The proxy is a fake on loopback that forwards nothing, and no name server is asked."""
+
+    @pytest.fixture(autouse=True)
+    def proxy(self, monkeypatch):
+        lookup = socket.getaddrinfo
+        known = {"refused.test": "198.51.100.7"}
+
+        def resolver(host, port, *args, **kwargs):
+            if host == "127.0.0.1":
+                return lookup(host, port, *args, **kwargs)
+            if host not in known:
+                raise socket.gaierror("unknown")
+            return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (known[host], port))]
+
+        monkeypatch.setattr(socket, "getaddrinfo", resolver)
+        monkeypatch.setattr(addresses, "REFUSED_NETWORKS", [ip_network("198.51.100.0/24")])
+        with FakeServer(lambda request: Response(200, b"proxied")) as proxy:
+            monkeypatch.setenv("HTTP_PROXY", proxy.url)
+            yield proxy
+
+    def test_it_is_used_unless_no_proxy_names_the_host(self, proxy, server, monkeypatch):
+        assert fetch(server.url + "/a")["page"] == b"proxied"
+        assert proxy.requests[0].target == server.url + "/a"
+        monkeypatch.setenv("NO_PROXY", "other.test, 127.0.0.1")
+        assert fetch(server.url)["page"] == b"hello"
+
+    def test_it_is_not_asked_for_a_refused_address_even_after_a_redirect(self, proxy, server):
+        proxy.answer = lambda request: redirect("http://refused.test/")
+        assert fetch(server.url, trust_proxy=True)["url_error"].startswith("RefusedAddress refused.test resolves to")
+        assert len(proxy.requests) == 1
+
+    def test_a_name_that_cannot_be_checked_needs_trust(self, proxy):
+        assert "set trustProxy" in fetch("http://inside.test/")["url_error"]
+        assert not proxy.requests
+        assert fetch("http://inside.test/", trust_proxy=True)["page"] == b"proxied"
+
+    def test_https_asks_it_for_a_tunnel(self, proxy, monkeypatch):
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+        assert fetch("https://inside.test/")["url_error"] == "ProxyError 501 Unsupported method ('CONNECT')"
 
 
 @pytest.mark.parametrize("url", [None, "", []])
@@ -186,7 +287,7 @@ def test_a_listed_status_is_retried_with_doubling_waits(server, waits, entry):
 def test_a_listed_status_on_the_last_attempt_is_an_error(server, waits, retries):
     server.answer = lambda request: Response(429)
     fields = fetch(server.url, max_retries=retries, status_code_retry_list=["429"])
-    assert list(fields) == ["url_error"]
+    assert list(fields) == ["url_status_code", "url_error"]
     assert len(server.requests) == retries + 1
 
 
@@ -197,9 +298,6 @@ def test_an_unusable_status_entry_is_ignored_with_a_warning(server, caplog):
 
 
 def test_a_hang_up_is_retried(server, waits):
-    def hang_up(request):
-        raise ConnectionError
-
     server.answer = hang_up
     assert list(fetch(server.url, max_retries=2)) == ["url_error"]
     assert len(server.requests) == 3

@@ -67,9 +67,10 @@ def test_redirects_and_gzip(read):
 
 def test_ids(read, caplog):
     first, second = read(feed("a", "<title>T</title>"), docIdPrefix="p-").ids
-    assert (first, uuid.UUID(second).version) == ("a", 4)
+    assert (first, uuid.UUID(second).version) == ("a", 5)
     assert "docIdPrefix is ignored" in caplog.text
-    assert '"T" has no guid' in caplog.text
+    again, other = read(feed("<title>T</title>", "<title>U</title>")).ids
+    assert second == again != other
     assert uuid.UUID(read(feed("a"), useGuidForDocID="false").ids[0]).version == 4
 
 
@@ -80,11 +81,20 @@ def test_the_cutoff_keeps_recent_and_undated_items(read, caplog):
     published = read(feed(*items), pubDateCutoff="2d").published
     assert [(doc.id, "pubDate" in doc) for doc in published] == [("new", True), ("odd", False), ("none", False)]
     assert 'cannot read the date "soon"' in caplog.text
+    assert published[1]["pubDateText"] == "soon"
+
+
+def test_a_busy_server_is_waited_for_and_its_charset_used(read):
+    latin = Response(200, feed("café").decode().encode("latin-1"), {"Content-Type": "text/xml; charset=ISO-8859-1"})
+    publisher = read(Response(503, b"", {"Retry-After": "30"}), latin)
+    assert (publisher.ids, publisher.slept) == (["café"], 30)
+    mislabelled = Response(200, feed("café"), latin.headers)
+    assert read(mislabelled, ignoreHeaderCharset=True).ids == ["café"]
 
 
 def test_refreshing_publishes_only_new_and_edited_items(read, server):
     edited = "<guid>a</guid><title>Edited</title>"
-    answers = [feed("a", "b"), feed("a", "b", built="later"), feed(), Response(503), b"<rss>", feed(edited, "b", "c")]
+    answers = [feed("a", "b"), feed("a", "b", built="later"), feed(), Response(403), b"<rss>", feed(edited, "b", "c")]
     publisher = read(*answers, runDuration="45m", refreshIncrement="10m")
     assert publisher.ids == ["a", "b", "a", "c"]
     assert (len(server.requests), publisher.slept) == (6, 3000)

@@ -1,1 +1,1 @@
-"""Lucille components for the web: fetch URLs, extract from HTML, and read RSS and Atom feeds."""
+"""Lucille components for the web: crawl sites, fetch URLs, extract from HTML, and read RSS and Atom feeds."""

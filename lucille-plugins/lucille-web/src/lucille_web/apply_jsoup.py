@@ -1,6 +1,6 @@
 """The ApplyJSoup stage."""
 
-import codecs
+from typing import Literal
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -8,18 +8,17 @@ from lucille import ConfigError, Document, Encoding, FieldName, ReadsFiles, Sett
 from lucille.java import trim
 from lucille_web import html_text
 from lucille_web.html_attributes import attribute
+from lucille_web.html_encoding import declared_encoding, decode
 from lucille_web.html_nesting import is_deeper_than
 from lucille_web.selector import Selector
 
 MAX_DEPTH = 2000
 
-_TYPES = ("text", "attribute", "html", "outerHtml")
-
 
 class Extraction(Settings):
     """What to take from a page for one field."""
 
-    type: str
+    type: Literal["text", "attribute", "html", "outerHtml"]
     """`text`, `attribute`, `html` (the element's content) or `outerHtml` (with its own tags)."""
     selector: str
     """A CSS selector. jsoup's additions work too, such as `:contains(text)`, `:eq(0)` and `[src~=regex]`."""
@@ -46,7 +45,6 @@ class Extraction(Settings):
                 return [trim(element.inner_html or "") for element in elements]
             case "outerHtml":
                 return [element.html or "" for element in elements]
-        return []
 
 
 class ApplyJSoup(ReadsFiles, Stage):
@@ -70,11 +68,13 @@ class ApplyJSoup(ReadsFiles, Stage):
     file_path_field: str | None = None
     """Field that holds the path of an HTML file."""
     byte_array_field: str | None = None
-    """Field that holds HTML as bytes."""
+    """Field that holds HTML as bytes. Its HTTP header is taken from where FetchUri and WebCrawler put it."""
     string_field: str | None = None
     """Field that holds HTML as text."""
-    charset: Encoding | None = None
-    """The encoding of the file or the bytes. By default UTF-8, or what a file's byte-order mark or `<meta>` says."""
+    charset: Encoding = "UTF-8"
+    """The encoding of a page that declares none, by a byte-order mark, its `Content-Type` header or `<meta>`."""
+    ignore_declared_charset: bool = False
+    """Uses `charset` whatever the header and `<meta>` say, for pages that declare the wrong encoding."""
     destination_fields: dict[FieldName, Extraction]
     """The fields to write, each with what to extract."""
 
@@ -83,12 +83,10 @@ class ApplyJSoup(ReadsFiles, Stage):
         if len(inputs) != 1:
             raise ConfigError("give exactly one of filePathField, byteArrayField and stringField")
         self._source = inputs[0]
+        self._header_field = "content_type" if self._source == "file_content" else f"{self._source}_content_type"
 
-    def start(self) -> None:
-        for field, extraction in self.destination_fields.items():
-            if extraction.type not in _TYPES:
-                message = 'nothing is extracted to "%s": its type "%s" is none of %s'
-                self.context.log.warning(message, field, extraction.type, ", ".join(_TYPES))
+    def fingerprint(self) -> str | None:
+        return None if self.string_field is not None else "a declared encoding counts"
 
     def process_document(self, doc: Document) -> None:
         if doc.get_first(self._source) is None:
@@ -108,15 +106,20 @@ class ApplyJSoup(ReadsFiles, Stage):
                     content = file.read()
             except OSError as error:
                 raise StageError(f'cannot read the file that "{self._source}" names: {error}') from None
-            return self._decode(content if self.charset else LexborHTMLParser(content, encoding=True).raw_html)
+            return self._decode(content, None)
         if (given := doc.get_bytes(self._source)) is None:
             raise StageError(f'"{self._source}" holds neither bytes nor base64. For text, use stringField')
-        return self._decode(given)
+        return self._decode(given, doc.get_string(self._header_field))
 
-    def _decode(self, content: bytes) -> str:
-        charset = self.charset or "UTF-8"
+    def _decode(self, content: bytes, content_type: str | None) -> str:
+        declared = None if self.ignore_declared_charset else declared_encoding(content, content_type)
         try:
-            # An incremental decoder lets a last character be incomplete, as it is when FetchUri's maxSize cuts a page.
-            return codecs.getincrementaldecoder(charset)().decode(content).removeprefix("\ufeff")
+            return decode(content, declared or self.charset)
         except UnicodeError:
-            raise StageError(f"the HTML is not valid {charset}. Set charset to its encoding") from None
+            if declared:
+                problem = (
+                    f"declares {declared}, which it is not. Set charset to its encoding, and ignoreDeclaredCharset"
+                )
+            else:
+                problem = f"is not valid {self.charset}. Set charset to its encoding"
+            raise StageError(f"the HTML {problem}") from None

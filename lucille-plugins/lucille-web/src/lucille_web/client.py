@@ -1,27 +1,33 @@
 """HTTP GETs of bounded size and duration, to checked addresses only."""
 
+import base64
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from ipaddress import ip_network
 
-import httpcore
 import httpx
+from pydantic import SecretStr
 
-from lucille import ConfigError, LucilleError, Settings
+from lucille import ConfigError, LucilleError, Settings, setting
 from lucille_web import addresses
+from lucille_web.retries import BadStatus
+from lucille_web.transport import CheckedTransport
 
 MAX_REDIRECTS = 50
 MAX_BODY_SECONDS = 600
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_PUBLIC_HEADERS = frozenset({"accept", "accept-encoding", "accept-language", "user-agent"})
 
 
 class UnreadableBody(LucilleError):
     """A response's body is too large, too slow, or packed in a way that was not asked for."""
 
 
-FETCH_ERRORS = (httpx.HTTPError, httpx.InvalidURL, addresses.RefusedAddress, UnreadableBody)
-"""What `parse_url`, `get` and `read_body` raise."""
+FETCH_ERRORS = (httpx.HTTPError, httpx.InvalidURL, addresses.RefusedAddress, UnreadableBody, BadStatus)
+"""The ways in which fetching a URL fails."""
 
 
 class MakesRequests(Settings):
@@ -29,6 +35,8 @@ class MakesRequests(Settings):
 
     allowed_addresses: list[str] = []
     """Link-local or cloud-metadata addresses that may be fetched after all, such as `169.254.7.1` or `fe80::/10`."""
+    trust_proxy: bool = setting(False, tuning=True)
+    """Lets a proxy fetch `http` URLs whose host only it can resolve, so that their address cannot be checked here."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,47 +45,18 @@ class MakesRequests(Settings):
         except ValueError as error:
             raise ConfigError(str(error), at="allowedAddresses") from None
 
-    def checked_client(self, timeout: httpx.Timeout, headers: Mapping[str, str] | None = None) -> httpx.Client:
-        client = httpx.Client(
-            transport=_CheckedTransport(self._allowed), timeout=timeout, headers={"Accept-Encoding": "gzip, deflate"}
-        )
-        client.headers.update(httpx.Headers(headers, encoding="utf-8"))
-        return client
+    def checked_client(self, timeout: httpx.Timeout) -> httpx.Client:
+        transport = CheckedTransport(self._allowed, trust_proxy=self.trust_proxy)
+        return httpx.Client(transport=transport, timeout=timeout, headers={"Accept-Encoding": "gzip, deflate"})
 
 
-class _CheckedBackend(httpcore.SyncBackend):
-    """Connects to the very address that was checked, so that a second DNS answer cannot differ from the first."""
-
-    def __init__(self, allowed: Sequence[addresses.Network]) -> None:
-        self._allowed = allowed
-
-    def connect_tcp(
-        self,
-        host: str,
-        port: int,
-        timeout: float | None = None,
-        local_address: str | None = None,
-        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
-    ) -> httpcore.NetworkStream:
-        try:
-            *others, last = addresses.resolve(host, port, self._allowed)
-        except (OSError, UnicodeError) as error:
-            raise httpcore.ConnectError(f"cannot resolve {host}: {error}") from error
-        for address in others:
-            with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
-                return super().connect_tcp(address, port, timeout, local_address, socket_options)
-        return super().connect_tcp(last, port, timeout, local_address, socket_options)
-
-
-class _CheckedTransport(httpx.HTTPTransport):
-    def __init__(self, allowed: Sequence[addresses.Network]) -> None:
-        # httpx has no argument for the network backend, so this builds the pool that its constructor would.
-        self._pool = httpcore.ConnectionPool(
-            ssl_context=httpx.create_ssl_context(),
-            max_keepalive_connections=20,
-            keepalive_expiry=5,
-            network_backend=_CheckedBackend(allowed),
-        )
+def check_headers(headers: Mapping[str, SecretStr]) -> dict[str, str]:
+    """The values of a `headers` setting. Raises ConfigError for one that could not be sent as a single header."""
+    values = {name: value.get_secret_value().strip() for name, value in headers.items()}
+    for name, value in values.items():
+        if not _HEADER_NAME.fullmatch(name) or not value.isprintable():
+            raise ConfigError("must be a header name with one line of text", at=("headers", name))
+    return values
 
 
 def parse_url(text: str) -> httpx.URL:
@@ -98,39 +77,65 @@ def parse_url(text: str) -> httpx.URL:
     return url
 
 
+def is_same_site(url: httpx.URL, other: httpx.URL) -> bool:
+    """Whether `other` has the origin of `url`, or is its https version, so that it may get the same credentials."""
+    is_upgrade = (url.scheme, other.scheme, url.port) == ("http", "https", None)
+    return (url.host, url.port) == (other.host, other.port) and (url.scheme == other.scheme or is_upgrade)
+
+
 @contextmanager
-def get(client: httpx.Client, url: httpx.URL) -> Iterator[httpx.Response]:
-    """The response after all redirects, with its body unread."""
-    # httpx logs each URL, so the password travels apart from it.
-    auth = (url.username, url.password) if url.userinfo else None
-    request = client.build_request("GET", url.copy_with(userinfo=b""))
+def get_once(client: httpx.Client, url: httpx.URL, headers: Mapping[str, str]) -> Iterator[httpx.Response]:
+    """The response to one request, with its body unread. A redirect is not followed."""
+    request = client.build_request("GET", url, headers=httpx.Headers(headers, encoding="utf-8"))
+    try:
+        response = client.send(request, stream=True)
+    except UnicodeError:
+        raise httpx.InvalidURL("the server redirects to a malformed URL") from None
+    with closing(response):
+        yield response
+
+
+@contextmanager
+def get(client: httpx.Client, url: httpx.URL, headers: Mapping[str, str] | None = None) -> Iterator[httpx.Response]:
+    """The response after all redirects, with its body unread. Credentials do not follow a redirect to another site."""
+    private = {**(headers or {}), **(basic_authorization(url.username, url.password) if url.userinfo else {})}
+    public = {name: value for name, value in private.items() if name.lower() in _PUBLIC_HEADERS}
+    target = url
     # Left to follow redirects itself, httpx would read their bodies, of whatever size.
     for _ in range(MAX_REDIRECTS + 1):
-        try:
-            response = client.send(request, stream=True, auth=auth)
-        except UnicodeError:
-            raise httpx.InvalidURL("the server redirects to a malformed URL") from None
-        with closing(response):
+        # httpx logs each URL, so the password travels apart from it.
+        target = target.copy_with(userinfo=b"")
+        with get_once(client, target, private if is_same_site(url, target) else public) as response:
             if response.next_request is None:
                 yield response
                 return
-        request, auth = response.next_request, None
-        parse_url(str(request.url))
+        target = parse_url(str(response.next_request.url))
     raise httpx.TooManyRedirects(f"more than {MAX_REDIRECTS} redirects")
 
 
-def read_body(response: httpx.Response, size: int) -> bytes:
-    """The first `size` bytes of the body, unpacked. The rest is not downloaded."""
+def basic_authorization(username: str, password: str) -> dict[str, str]:
+    return {"Authorization": f"Basic {base64.b64encode(f'{username}:{password}'.encode()).decode()}"}
+
+
+def iter_body(response: httpx.Response, size: int) -> Iterator[bytes]:
+    """The first `size` bytes of the body, unpacked, in pieces. The rest is not downloaded."""
     # One layer of gzip or deflate grows a network read a thousandfold at most. These have no such bound.
     packing = response.headers.get("Content-Encoding", "").lower()
     if "," in packing or packing in ("br", "zstd"):
         raise UnreadableBody(f'the server sent Content-Encoding "{packing}", not gzip or deflate as asked')
     deadline = time.monotonic() + MAX_BODY_SECONDS
-    chunks = []
     for chunk in response.iter_bytes():
-        chunks.append(chunk[:size])
+        yield chunk[:size]
         if (size := size - len(chunk)) <= 0:
-            break
+            return
         if time.monotonic() > deadline:
             raise UnreadableBody(f"the response was still arriving after {MAX_BODY_SECONDS} seconds")
-    return b"".join(chunks)
+
+
+def read_body(response: httpx.Response, size: int) -> bytes:
+    return b"".join(iter_body(response, size))
+
+
+def describe_failure(error: Exception) -> str:
+    """One of the `FETCH_ERRORS`, as a reason to show."""
+    return str(error) if isinstance(error, LucilleError | httpx.InvalidURL) else f"{type(error).__name__}: {error}"

@@ -1,10 +1,14 @@
-"""Reads the items of an RSS or Atom feed."""
+"""Reads the items of an RSS or Atom feed.
+
+It does not use feedparser, which changes values: `tests/test_feed.py` has the cases.
+"""
 
 import html
 from collections import defaultdict
 from typing import Any
 
 from lxml import etree
+from w3lib.encoding import http_content_type_encoding, read_bom
 
 from lucille import ConnectorError
 from lucille.java import trim
@@ -12,13 +16,20 @@ from lucille.java import trim
 Element = etree._Element
 
 _PREFIXES = {"http://purl.org/dc/elements/1.1/": "dc:", "http://purl.org/rss/1.0/modules/content/": "content:"}
+_ALTERNATE = ("alternate", "http://www.iana.org/assignments/relation/alternate")
 
 
-def read_items(feed: bytes) -> list[dict[str, Any]]:
+def read_items(feed: bytes, content_type: str | None = None) -> list[dict[str, Any]]:
     """The fields of each item, in the feed's order. `pubDate` is still the feed's own text."""
+    # A byte-order mark outranks the HTTP header, which outranks the XML declaration (RFC 7303).
+    encoding = None if read_bom(feed)[0] else http_content_type_encoding(content_type)
     try:
         # Many servers send blank lines before the XML declaration.
-        root = etree.fromstring(feed.lstrip(), etree.XMLParser(resolve_entities="internal", remove_comments=True))
+        content = feed.decode(encoding).lstrip().encode() if encoding else feed.lstrip()
+        parser = etree.XMLParser(encoding=encoding and "utf-8", resolve_entities="internal", remove_comments=True)
+        root = etree.fromstring(content, parser)
+    except UnicodeError:
+        raise ConnectorError(f"it is not {encoding}, as its Content-Type says. Set ignoreHeaderCharset") from None
     except etree.XMLSyntaxError as error:
         raise ConnectorError(f"it is not well-formed XML: {error.msg}") from None
     if (kind := etree.QName(root).localname) not in ("rss", "RDF", "feed"):
@@ -40,6 +51,11 @@ def _fields(item: Element) -> dict[str, Any]:
     def texts(name: str, attribute: str) -> list[str]:
         return [value for child in children[name] if (value := _text(child) or trim(child.get(attribute, "")))]
 
+    links = children["link"]
+    children["link"] = [link for link in links if link.get("rel", "alternate") in _ALTERNATE]
+    # An entry may link to the same thing in several formats. The web page is the one that a reader wants.
+    children["link"].sort(key=lambda link: "html" in link.get("type", "html"))
+    children["enclosure"] += [link for link in links if link.get("rel") == "enclosure"]
     children["author"] = [next(author.iterchildren("{*}name"), author) for author in children["author"]]
     permanent = children["guid"][-1].get("isPermaLink") if children["guid"] else None
     fields = {
@@ -67,7 +83,8 @@ def _text(element: Element) -> str:
 
 
 def _enclosure(element: Element) -> dict[str, Any]:
-    enclosure: dict[str, Any] = {name: value for name in ("type", "url") if (value := element.get(name)) is not None}
+    attributes = {"type": element.get("type"), "url": element.get("url", element.get("href"))}
+    enclosure: dict[str, Any] = {name: value for name, value in attributes.items() if value is not None}
     if (length := trim(element.get("length", ""))).isdecimal() and len(length) < 19:
         enclosure["length"] = int(length)
     return enclosure

@@ -15,9 +15,11 @@ from lucille.java import format_instant
 from lucille_web.client import FETCH_ERRORS, MakesRequests, get, parse_url, read_body
 from lucille_web.feed import read_items
 from lucille_web.feed_dates import parse_date
+from lucille_web.retries import BadStatus, Retries
 
 MAX_FEED_BYTES = 64 * 2**20
 TIMEOUT_SECONDS = 25
+RETRIES = Retries()
 
 
 class RSSConnector(MakesRequests, Connector):
@@ -27,8 +29,9 @@ class RSSConnector(MakesRequests, Connector):
     `isPermaLink`, `link`, `title` and `pubDate` that its item has. `docIdPrefix` is not applied to ids. A feed shows
     only its latest items, so `sync` never deletes those that have left it.
 
-    The run fails if the first fetch does; a later one that fails is tried again at the next refresh. A feed may have
-    64 MiB. Link-local and cloud-metadata addresses are refused, unless `allowedAddresses` lists them.
+    A request is retried three times. The run fails if the first fetch still does; a later one is tried again at the
+    next refresh. A date that cannot be read is left out of `pubDate`, kept in `pubDateText`, and counted. A feed may
+    have 64 MiB. Link-local and cloud-metadata addresses are refused, unless `allowedAddresses` lists them.
 
     Example:
         { class: RSSConnector, pipeline: news, rssURL: "https://example.com/feed.xml", pubDateCutoff: 7d }
@@ -37,13 +40,16 @@ class RSSConnector(MakesRequests, Connector):
     rss_url: str = setting(key="rssURL")
     """The feed's `http`, `https` or `file` URL."""
     use_guid_for_doc_id: bool = setting(True, key="useGuidForDocID")
-    """Whether an item's guid is its id. If not, or if it has none, the id is a random UUID."""
+    """Whether an item's guid is its id. If not, the id is a random UUID. An item without a guid gets a UUID made
+    from its values."""
     pub_date_cutoff: timedelta | None = None
     """Leaves out items that are older than this. Undated items are published."""
     run_duration: timedelta | None = None
     """How long to go on fetching the feed, publishing new and edited items. Needs `refreshIncrement`."""
     refresh_increment: timedelta | None = None
     """How long to wait between fetches. Needs `runDuration`."""
+    ignore_header_charset: bool = False
+    """Reads the feed in the encoding that it declares itself, for a server whose `Content-Type` names the wrong one."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,37 +69,39 @@ class RSSConnector(MakesRequests, Connector):
             self.context.log.warning("docIdPrefix is ignored: the id of a feed's item is its guid")
         started = time.monotonic()
         with self.create_client() as client:
-            seen = self._publish(publisher, self._fetch(client), seen=set())
+            seen = self._publish(publisher, self._fetch(client, publisher), seen=set())
             if self.run_duration is None or self.refresh_increment is None:
                 return
             while time.monotonic() - started <= self.run_duration.total_seconds():
                 publisher.sleep(self.refresh_increment.total_seconds())
                 try:
-                    items = self._fetch(client)
+                    items = self._fetch(client, publisher)
                 except ConnectorError as error:
                     self.context.log.warning("%s. Trying again at the next refresh", error)
                     self.context.count("failed refreshes")
                 else:
                     seen = self._publish(publisher, items, seen) or seen
 
-    def _fetch(self, client: httpx.Client) -> list[dict[str, Any]]:
+    def _fetch(self, client: httpx.Client, publisher: Publisher) -> list[dict[str, Any]]:
         try:
-            if len(feed := self._read(client, MAX_FEED_BYTES + 1)) > MAX_FEED_BYTES:
+            feed, content_type = RETRIES.call(lambda: self._read(client, MAX_FEED_BYTES + 1), publisher.sleep)
+            if len(feed) > MAX_FEED_BYTES:
                 raise ConnectorError(f"it has over {MAX_FEED_BYTES:,} bytes")
-            return read_items(feed)
+            return read_items(feed, None if self.ignore_header_charset else content_type)
         except (*FETCH_ERRORS, OSError, ConnectorError) as error:
             # A private feed has its password or its token in the URL.
             shown = self._feed if isinstance(self._feed, Path) else self._feed.copy_with(userinfo=b"", query=None)
             raise ConnectorError(f"cannot read the feed {shown}: {error}") from None
 
-    def _read(self, client: httpx.Client, size: int) -> bytes:
+    def _read(self, client: httpx.Client, size: int) -> tuple[bytes, str | None]:
+        """The feed's bytes, and its `Content-Type` header."""
         if isinstance(self._feed, Path):
             with self._feed.open("rb") as file:
-                return file.read(size)
+                return file.read(size), None
         with get(client, self._feed) as response:
             if not response.is_success:
-                raise ConnectorError(f"the server answered {response.status_code} {response.reason_phrase}")
-            return read_body(response, size)
+                raise BadStatus(response)
+            return read_body(response, size), response.headers.get("Content-Type")
 
     def _publish(self, publisher: Publisher, items: list[dict[str, Any]], seen: set[bytes]) -> set[bytes]:
         """Publishes the items that are not in `seen`, and returns what to pass as `seen` the next time."""
@@ -113,10 +121,13 @@ class RSSConnector(MakesRequests, Connector):
             item["pubDate"] = format_instant(published)
         elif written:
             log.warning('item "%s" is published without pubDate: cannot read the date "%s"', label, written)
+            item["pubDateText"] = written
+            self.context.count("unreadable dates")
         elif self.pub_date_cutoff is not None:
             log.warning('item "%s" has no date, so pubDateCutoff does not apply to it', label)
         if self.use_guid_for_doc_id:
             if "guid" in item:
                 return Document(item["guid"], item)
-            log.warning('item "%s" has no guid, so it gets a random id', label)
+            # With a random id, each run would add the item to the index again.
+            return Document(str(uuid.uuid5(uuid.NAMESPACE_URL, to_json(item).decode())), item)
         return Document(str(uuid.uuid4()), item)

@@ -1,0 +1,82 @@
+"""Trying a request again, with growing waits or the wait that the server asks for."""
+
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+import httpx
+
+from lucille import LucilleError
+
+T = TypeVar("T")
+
+TEMPORARY_STATUSES = frozenset({408, 429, *range(500, 600)})
+
+
+class BadStatus(LucilleError):
+    """The server answered with a status that gives no content."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.status = response.status_code
+        self.retry_after = _retry_after(response.headers)
+        """The seconds that the server asked its client to wait, or 0."""
+        message = f"the server answered {self.status} {httpx.codes.get_reason_phrase(self.status)}".rstrip()
+        super().__init__(f"{message}, and asks to wait {self.retry_after:,.0f} s" if self.retry_after else message)
+
+
+@dataclass(frozen=True)
+class Retries:
+    """When and how often a request is tried again. Times are in seconds."""
+
+    count: int = 3
+    first_wait: float = 0.5
+    longest_wait: float = 10
+    longest_retry_after: float = 120
+    """A server that asks for a longer wait is not tried again."""
+    statuses: frozenset[int] = TEMPORARY_STATUSES
+
+    def call(self, request: Callable[[], T], sleep: Callable[[float], object]) -> T:
+        """The result of the first attempt that succeeds. Raises the error of the last one."""
+        wait = self.first_wait
+        for _ in range(self.count):
+            asked = 0.0
+            try:
+                return request()
+            except BadStatus as error:
+                asked = error.retry_after
+                if error.status not in self.statuses or asked > self.longest_retry_after:
+                    raise
+            except httpx.TransportError as error:
+                if _is_certificate_error(error):
+                    raise
+            sleep(max(asked, min(wait, self.longest_wait)))
+            wait *= 2
+        return request()
+
+
+def _is_certificate_error(error: BaseException | None) -> bool:
+    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _retry_after(headers: httpx.Headers) -> float:
+    value = headers.get("Retry-After", "").strip()
+    if value.replace(".", "", 1).isdecimal():
+        return float(value)
+    if (moment := parse_http_date(value)) is None:
+        return 0
+    # The server's own clock is the measure, as ours may differ from it.
+    now = parse_http_date(headers.get("Date", "")) or datetime.now(UTC)
+    return max(0, (moment - now).total_seconds())
+
+
+def parse_http_date(value: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
