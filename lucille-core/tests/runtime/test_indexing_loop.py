@@ -116,9 +116,103 @@ def test_only_what_may_pass_is_sent_again_and_before_its_successor():
     assert (run.counts.succeeded, run.failed) == (3, {"b": "bad mapping"})
 
 
-def test_a_document_that_is_always_turned_away_fails_alone():
-    run = Run("ab", lambda ids: [Failure(ids.index("b"), "busy", 429)], maxRetries=2)
-    assert (run.calls, run.failed, run.result.exit_code) == (["ab", "b", "b"], {"b": "busy"}, 3)
+def sized(**sizes):
+    return [{"id": doc_id, "text": "x" * sizes.get(doc_id, 1)} for doc_id in "abcdefghijklmnop"]
+
+
+def refusing(error, when):
+    """Turns a request away with the error or, given None, with a 429 for each of its operations."""
+    if error is not None:
+        return raising(error, when)
+    return lambda ids: [Failure(at, "busy", 429) for at in range(len(ids))] if when(ids) else None
+
+
+OVERLOADS = [IndexerError("busy", status=429), IndexerError("slow", status=504), TimeoutError(), None]
+
+
+@pytest.mark.parametrize("error", OVERLOADS)
+@pytest.mark.parametrize("large", ["a", "f", "op", "abc"])
+def test_a_document_fails_for_its_size_while_smaller_requests_pass(error, large):
+    documents = sized(**dict.fromkeys(large, 10_000))
+    run = Run(documents, refusing(error, lambda ids: any(each in ids for each in large)), maxRetries=1)
+    assert (sorted(run.failed), run.counts.succeeded, run.counts.pending) == (list(large), 16 - len(large), 0)
+    assert "took smaller requests" in run.failed[large[0]]
+
+
+def test_a_large_document_that_is_sent_alone_fails_without_using_up_its_retries():
+    run = Run(sized(a=10_000)[:1], refusing(None, lambda ids: ids == "a"))
+    assert (list(run.failed), run.calls.count("a")) == (["a"], 4)
+
+
+@pytest.mark.parametrize("error", OVERLOADS)
+@pytest.mark.parametrize(("count", "good_calls"), [(1, 0), (16, 0), (16, 1)])
+def test_a_busy_index_ends_the_run_with_the_rest_pending(error, count, good_calls):
+    healthy = iter([False] * good_calls)
+    run = Run(sized(a=10_000)[:count], refusing(error, lambda ids: next(healthy, True)), maxRetries=3, batchSize=8)
+    assert (run.failed, run.counts.pending > 0, run.result.exit_code) == ({}, True, 1)
+    assert len(run.calls) <= 9
+
+
+def test_operations_that_a_lost_shard_turns_away_stay_pending():
+    run = Run("ab", lambda ids: [Failure(ids.index("b"), "no shard", 503)] if "b" in ids else None, maxRetries=2)
+    assert (run.failed, run.result.exit_code) == ({}, 1)
+
+
+def test_the_size_that_passed_is_kept_for_later_batches():
+    documents = [{"id": chr(0x4E00 + number)} for number in range(160)]
+    run = Run(documents, raising(TimeoutError(), lambda ids: len(ids) > 10), batchSize=16)
+    assert (run.counts.succeeded, sum(len(ids) > 10 for ids in run.calls)) == (160, 2)
+
+
+def test_one_forbidden_document_fails_alone():
+    run = Run("ab", lambda ids: [Failure(1, "not this one", 403)])
+    assert (run.counts.succeeded, run.failed) == (1, {"b": "not this one"})
+
+
+def test_half_a_surrogate_pair_leaves_ids_valid_and_distinct():
+    run = Run([{"id": "a\ud83d"}, {"id": "a\ud83e"}, {"id": "é"}])
+    assert [each.id for each in run.operations] == ["a\ufffdd83d", "a\ufffdd83e", "é"]
+    assert run.operations[0].body["id"] == "a\ufffdd83d"
+
+
+class Flaky(Indexer):
+    failing: str
+    error: Exception
+
+    def start(self):
+        self.errors = [self.error, self.error]
+
+    def fail_twice(self, method):
+        if method == self.failing and self.errors:
+            raise self.errors.pop()
+
+    def validate_connection(self):
+        self.fail_twice("validate_connection")
+
+    def prepare(self):
+        self.fail_twice("prepare")
+
+    def commit(self):
+        self.fail_twice("commit")
+
+    def send_to_index(self, operations):
+        self.context.count("seen", len(operations))
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "status"),
+    [
+        ("validate_connection", IndexerError("busy", status=503), "success"),
+        ("validate_connection", ConnectionRefusedError(), "failure"),
+        ("prepare", ConnectionRefusedError(), "success"),
+        ("prepare", IndexerError("bad mapping", status=400), "failure"),
+        ("commit", IndexerError("busy", status=429), "success"),
+    ],
+)
+def test_every_call_is_retried_but_a_server_that_never_answered_is_not_waited_for(failing, error, status):
+    indexer = Flaky(failing=failing, error=error)
+    result = lucille.ingest([{"id": "a"}], indexer=indexer, config={"indexer": {"retryWaitDurationMs": 0}})
+    assert result.status == status
 
 
 @pytest.mark.parametrize(
@@ -127,7 +221,7 @@ def test_a_document_that_is_always_turned_away_fails_alone():
 def test_an_outage_is_waited_out(error):
     outage = iter([True, True])
     run = Run("ab", raising(error, lambda ids: next(outage, False)))
-    assert (run.calls, run.counts.succeeded) == (["ab"] * 3, 2)
+    assert (run.calls[:2], run.counts.succeeded) == (["ab", "ab"], 2)
 
 
 @pytest.mark.parametrize("error", [IndexerError("too large", status=413), ValueError("cannot encode")])
@@ -144,7 +238,7 @@ def test_a_refused_batch_is_halved_until_one_document_is_to_blame(error):
         (raising(IndexerError("no such table", fatal=True)), 1, "no such table"),
         (raising(OSError("the disk is full")), 1, "the disk is full"),
         (raising(ConnectionError("refused")), 3, "stayed unavailable"),
-        (lambda ids: [Failure(0, "busy", 429), Failure(1, "busy", 429)], 3, "kept turning every operation away"),
+        (lambda ids: [Failure(0, "write block", 403), Failure(1, "write block", 403)], 1, "write block"),
         (lambda ids: [Failure(2, "which?")], 1, "positions among its operations"),
     ],
 )

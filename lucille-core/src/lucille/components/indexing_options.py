@@ -45,6 +45,10 @@ class IndexingOptions(Settings):
     """Who counts versions: `Internal`, `External` or `ExternalGte`."""
     version_field: str | None = None
     """A field that holds the external version."""
+    vector_fields: list[str] = []
+    """Fields to index as vectors. Embeddings are recognised without this, but a short list of numbers may not be."""
+    stored_only_vectors: list[str] = []
+    """Lists of numbers that are only stored. Other vectors must go to a field that can search them."""
     max_retries: int | None = setting(None, gt=0)
     """Further attempts after a retryable failure. By default they go on for two and a half minutes."""
     retry_wait_duration_ms: int = setting(1000, ge=0)
@@ -62,7 +66,7 @@ class IndexingOptions(Settings):
 
     @field_validator("version_type", mode="before")
     @classmethod
-    def _take_javas_spelling(cls, value: object) -> object:
+    def _accept_java_spelling(cls, value: object) -> object:
         return "external_gte" if str(value).lower() == "externalgte" else value
 
     def __post_init__(self) -> None:

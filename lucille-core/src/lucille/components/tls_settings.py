@@ -37,6 +37,10 @@ class TlsSettings(Settings):
             context = ssl.create_default_context(cafile=self.ca_file, cadata=trusted_pem)
         except OSError as error:
             raise ConfigError(f"cannot be read as PEM certificates: {error}", at="caFile") from None
+        if self.ca_file or trusted_pem:
+            # From Python 3.13 on, a CA without the keyUsage extension is refused, and Elasticsearch generates such
+            # a CA. The chain and the host name are still verified.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.client_cert:
             # Given no password at all, OpenSSL would ask for one at the terminal.
             password = self.client_key_password.get_secret_value() if self.client_key_password else ""

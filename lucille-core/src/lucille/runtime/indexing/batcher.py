@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -14,11 +13,11 @@ from lucille.components.indexing_options import IndexingOptions
 from lucille.document import ID, Document
 from lucille.errors import IndexerError, describe_error
 from lucille.log_masking import document_log
-from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder
+from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder, size_of
 from lucille.runtime.indexing.retry import RetryingSender
+from lucille.runtime.indexing.retry_policy import RetryPolicy
 from lucille.runtime.protocol.batch import POSITION_MASK, Claim, Fault, Receipt
 from lucille.runtime.protocol.messages import Chunk, Claims, Reporter
-from lucille.serialization import to_json
 from lucille.state.ledger.rows import Address
 
 
@@ -47,15 +46,32 @@ class Prepared:
 
 
 class IndexBatcher:
-    """Sends a group when it is full, due, or about to hold an id twice, and issues receipts as they complete.
+    """Gathers the operations of one job into requests, and reports a receipt for each batch that is complete.
 
-    Receipts go out in the order in which the pipelines finished. So if a lane dies, the batches that are delivered
-    again are all later than those that are not, and an old version never overwrites a newer one.
+    The operations for an index are sent when there are enough, when they have waited `batchTimeout`, or before they
+    would hold an id twice. Receipts go out in the order in which the pipelines finished. So if a lane dies, the batches
+    that are delivered again are all later than those that are not, and an old version never overwrites a newer one.
+
+    `claims` says which ids are reported before they are written. `index` stands in for the indexer's own.
     """
 
-    def __init__(self, indexer: Indexer | None, options: IndexingOptions, abandoned: threading.Event) -> None:
-        self._indexer, self._options = indexer, options
-        self._delivery = RetryingSender(indexer, options, abandoned) if indexer else None
+    def __init__(
+        self,
+        indexer: Indexer | None,
+        options: IndexingOptions,
+        policy: RetryPolicy,
+        report: Reporter,
+        *,
+        claims: str | None = None,
+        trace: bool = False,
+        index: str | None = None,
+    ) -> None:
+        self._report = report
+        self._claims = claims
+        self._trace = trace
+        self._index = index or (indexer.default_index() if indexer else None)
+        self._builder = OperationBuilder(options, self._index, indexer.supports if indexer else ALL_OPERATIONS)
+        self._sender = RetryingSender(indexer, policy) if indexer else None
         self._usual_count = options.batch_size or (indexer or Indexer).default_batch_size
         self._max_count = math.inf if options.batch_byte_size and not options.batch_size else self._usual_count
         self._max_bytes = options.batch_byte_size
@@ -64,17 +80,9 @@ class IndexBatcher:
         self._outcomes: dict[int, Receipt] = {}
         self._unsent: Counter[int] = Counter()
         self._finished: deque[Receipt] = deque()
-        self.serve(lambda report: None, claims=None, trace=False, index=None)
-
-    def serve(self, report: Reporter, *, claims: str | None, trace: bool, index: str | None) -> None:
-        """Says where the reports on the coming batches go, and which index stands in for the indexer's own."""
-        indexer = self._indexer
-        self._index = index or (indexer.default_index() if indexer else None)
-        self._builder = OperationBuilder(self._options, self._index, indexer.supports if indexer else ALL_OPERATIONS)
-        self._report, self._claims, self._trace = report, claims, trace
 
     def prepare(self, chunk: Chunk) -> Prepared:
-        """The one method that any thread may call, as it changes nothing here."""
+        """Turns a chunk into operations and reports their claims. Only this method may be called on any thread."""
         prepared = self._build(chunk)
         if self._claims == "all" or (self._claims and max(prepared.tokens, default=0) > POSITION_MASK):
             prepared.displaced = self._claim(prepared)
@@ -93,7 +101,7 @@ class IndexBatcher:
         self._add_each(number, tokens[done:], operations[done:])
 
     def _add_by_slices(self, number: int, tokens: list[int], upserts: list[Upsert]) -> int:
-        """Adds those up to the first slice that would bring an id twice, and says how many."""
+        """A fast path: adds upserts many at a time, until an id would come twice. Returns how many it added."""
         done = 0
         while done < len(upserts):
             group = self._groups.get(self._index) or _Group(time.monotonic() + self._max_wait)
@@ -118,7 +126,7 @@ class IndexBatcher:
                 self._send(_Group(0, {"": operation}, [number], [token]))
                 continue
             index = operation.index
-            size = _size_of(operation) if max_bytes else 0
+            size = size_of(operation) if max_bytes else 0
             group = groups.get(index)
             if group and (operation.id in group.operations or (max_bytes and group.size + size > max_bytes)):
                 self._send(groups.pop(index))
@@ -162,8 +170,9 @@ class IndexBatcher:
         refused: dict[int, str] = {}
         for deletions in by_target.values():
             positions = iter(deletions)
-            while self._delivery and (part := list(islice(positions, self._usual_count))):
-                refused |= {part[at]: why for at, why in self._delivery.send([deletions[at] for at in part]).items()}
+            while self._sender and (part := list(islice(positions, self._usual_count))):
+                reasons = self._sender.send([deletions[position] for position in part])
+                refused |= {part[at]: reason for at, reason in reasons.items()}
         return refused
 
     def _outcome(self, number: int) -> Receipt:
@@ -187,7 +196,7 @@ class IndexBatcher:
         return prepared
 
     def _claim(self, prepared: Prepared) -> list[Address]:
-        """Returns what must be deleted before these are written."""
+        """Reports the ids that are about to be written. Returns their copies under other routing keys, to delete."""
         own = self._index
         claims = [
             Claim(
@@ -208,7 +217,7 @@ class IndexBatcher:
 
     def _send(self, group: _Group) -> None:
         operations = list(group.operations.values())
-        refused = self._delivery.send(operations) if self._delivery else {}
+        refused = self._sender.send(operations) if self._sender else {}
         for number, count in Counter(group.numbers).items():
             self._unsent[number] -= count
             self._outcome(number).succeeded += count
@@ -218,9 +227,11 @@ class IndexBatcher:
             outcome.fail(Fault(group.tokens[at], operations[at].document.id, "indexer", reason))
         if Delete in map(type, operations) or document_log.isEnabledFor(logging.DEBUG):
             for at, operation in enumerate(operations):
-                if at not in refused:
-                    self._outcome(group.numbers[at]).deleted += isinstance(operation, Delete)
-                    document_log.debug("%s: reaches the index as %s", operation.document.id, type(operation).__name__)
+                if at in refused:
+                    continue
+                if isinstance(operation, Delete):
+                    self._outcome(group.numbers[at]).deleted += 1
+                document_log.debug("%s: reaches the index as %s", operation.document.id, type(operation).__name__)
         self._issue_receipts()
 
     def _issue_receipts(self) -> None:
@@ -229,10 +240,3 @@ class IndexBatcher:
             receipt.add_indexing(self._outcome(receipt.number))
             del self._outcomes[receipt.number], self._unsent[receipt.number]
             self._report(receipt)
-
-
-def _size_of(operation: Operation) -> int:
-    try:
-        return len(to_json(operation.document))
-    except ValueError:
-        return 0  # The indexer decides what it can write.

@@ -1,5 +1,6 @@
 """Works out the operation that a finished document stands for."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -10,7 +11,9 @@ from lucille.document import CHILDREN, DROPPED, ID, SKIPPED, Document
 from lucille.errors import IndexerError
 from lucille.java import trim
 from lucille.runtime.protocol.batch import Versioned, id_only
+from lucille.serialization import to_json
 
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _BOOKKEEPING = frozenset({CHILDREN, DROPPED, SKIPPED})
 ALL_OPERATIONS: Collection[type[Operation]] = frozenset({Upsert, Delete, DeleteByField})
 
@@ -24,7 +27,17 @@ def deletes_by_field(doc: Document, options: IndexingOptions) -> bool:
     return options.delete_by_field_field in doc and options.delete_by_field_value in doc and is_deletion(doc, options)
 
 
+def size_of(operation: Operation) -> int:
+    """The bytes of its document as JSON, or 0 if JSON cannot hold it: the indexer decides what it can write."""
+    try:
+        return len(to_json(operation.document))
+    except ValueError:
+        return 0
+
+
 class OperationBuilder:
+    """Turns documents into operations, as the `indexer` block says: ids, routing, versions, deletions and filters."""
+
     def __init__(
         self, options: IndexingOptions, default_index: str | None, supported: Collection[type[Operation]]
     ) -> None:
@@ -41,7 +54,7 @@ class OperationBuilder:
         )
 
     def build_plain(self, docs: list[Document]) -> list[Upsert] | None:
-        """The operations for documents of which none needs anything worked out, or else None."""
+        """A fast path: the upserts, if every document is written just as it is. Otherwise None."""
         if not self._is_plain:
             return None
         index = self._default_index
@@ -53,7 +66,10 @@ class OperationBuilder:
             and SKIPPED not in fields
             and DROPPED not in fields
         ]
-        return operations if len(operations) == len(docs) else None
+        if len(operations) < len(docs):
+            return None
+        ids = "".join([operation.id for operation in operations])
+        return operations if ids.isascii() or not _HALF_A_PAIR.search(ids) else None
 
     def build(self, doc: Document) -> Operation:
         """Raises if the document cannot be sent as it is."""
@@ -64,9 +80,8 @@ class OperationBuilder:
 
     def _build(self, doc: Document) -> Operation:
         if isinstance(deletion := doc.get(SKIPPED), Deletion):
-            return Delete(
-                deletion.index or self._default_index, doc.id, id_only(doc), deletion.routing, self._version(doc)
-            )
+            index = deletion.index or self._default_index
+            return Delete(index, _valid_id(doc.id), id_only(doc), deletion.routing, self._version(doc))
         options = self._options
         index = _text(doc, options.index_override_field) or self._default_index
         if deletes_by_field(doc, options):
@@ -74,7 +89,7 @@ class OperationBuilder:
             if not field or value is None:
                 raise IndexerError("a deletion by field needs both a field's name and a value")
             return DeleteByField(index, field, value, doc)
-        doc_id = _text(doc, options.id_override_field) or doc.id
+        doc_id = _valid_id(_text(doc, options.id_override_field) or doc.id)
         routing, version = _text(doc, options.routing_field), self._version(doc)
         if is_deletion(doc, options):
             return Delete(index, doc_id, doc, routing, version)
@@ -93,6 +108,11 @@ class OperationBuilder:
         if not (digits := trim(text).removesuffix(".0")).isdecimal():
             raise IndexerError(f'its version field "{self._version_field}" does not hold a whole number')
         return int(digits)
+
+
+def _valid_id(doc_id: str) -> str:
+    """No index takes half of a surrogate pair. Its number follows the replacement, so that ids stay distinct."""
+    return doc_id if doc_id.isascii() else _HALF_A_PAIR.sub(lambda half: f"\ufffd{ord(half[0]):x}", doc_id)
 
 
 def _text(doc: Document, field: str | None) -> str | None:

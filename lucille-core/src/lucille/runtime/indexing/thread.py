@@ -11,6 +11,7 @@ from lucille.errors import IndexerError, RunStopped, describe_error
 from lucille.plugins.context import Blueprint, release
 from lucille.plugins.environment import Environment
 from lucille.runtime.indexing.batcher import IndexBatcher, Prepared
+from lucille.runtime.indexing.retry_policy import RetryPolicy
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Chunk, Failed, Flush, Reporter
@@ -26,35 +27,53 @@ _POLL_SECONDS = 0.1
 class IndexerThread:
     """Starts, feeds and stops one indexer, all on one thread. Without a blueprint, the indexer is bypassed.
 
-    `backlog` is how many messages may wait for it.
-    Once it is abandoned, or has reported a failure, it sends nothing more, and who waits for it gets RunStopped.
+    `backlog` is how many messages may wait for it. Once it is abandoned, or has reported a failure, it sends nothing
+    more, and RunStopped is raised in any thread that waits for it.
     """
 
     def __init__(self, blueprint: Blueprint[Indexer] | None, environment: Environment, *, backlog: int = 4) -> None:
         self.indexer = blueprint.build(environment) if blueprint else None
         self._abandoned = threading.Event()
-        self._grouping = IndexBatcher(self.indexer, environment.indexing, self._abandoned)
+        self._environment = environment
+        self._policy = RetryPolicy(environment.indexing, self._abandoned)
         self._inbox: queue.Queue[_Message | None] = queue.Queue(backlog)
         self._report: Reporter = lambda report: None
+        self._batcher = IndexBatcher(self.indexer, environment.indexing, self._policy, self._report)
         self._started = False
+        self._has_answered = False
         self._stop_error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, name="lucille-indexing", daemon=True)
 
     def start(self) -> None:
         """Raises IndexerError if the indexer cannot start. Call `stop` in either case."""
         self._thread.start()
-        self.call(self._start_indexer, "cannot start")
+        self._call_once(self._start_indexer, "cannot start")
 
     def serve(self, job: LaneSpec, report: Reporter) -> None:
         """Says where the reports on a job's batches go. Those of any earlier job must all be issued."""
+
+        def report_with_counters(message: Any) -> None:
+            # The pipeline finished this receipt before the indexer had counted anything for its documents.
+            if isinstance(message, Receipt):
+                message.counters.update(self._environment.take_counters())
+            report(message)
+
         self._report = report
-        self._grouping.serve(report, claims=job.claims, trace=job.trace is not None, index=job.index)
+        self._batcher = IndexBatcher(
+            self.indexer,
+            self._environment.indexing,
+            self._policy,
+            report_with_counters,
+            claims=job.claims,
+            trace=job.trace is not None,
+            index=job.index,
+        )
 
     def prepare(self, chunk: Chunk) -> Prepared:
         """Records a chunk's claims on the caller's thread, so that the indexer goes on writing meanwhile."""
         if self._abandoned.is_set():
             raise RunStopped
-        return self._grouping.prepare(chunk)
+        return self._batcher.prepare(chunk)
 
     def put(self, message: _Message) -> None:
         """Waits while the indexer is behind."""
@@ -64,7 +83,20 @@ class IndexerThread:
         raise RunStopped
 
     def call(self, method: Callable[[Indexer], T], failure: str) -> T | None:
-        """Calls a method of the indexer on its thread. An error is raised here as "the indexer <failure>: ..."."""
+        """Calls a method of the indexer on its thread, and again after an outage, so it must be safe to repeat.
+
+        The first call does not wait for a server that gives no answer at all, as its address may be wrong. An error is
+        raised here as an IndexerError, "the indexer <failure>: ...", with the status and the cause of the original.
+        """
+
+        def with_retries(indexer: Indexer) -> T:
+            result = self._policy.call(lambda: method(indexer), expect_server=self._has_answered)
+            self._has_answered = True
+            return result
+
+        return self._call_once(with_retries, failure)
+
+    def _call_once(self, method: Callable[[Indexer], T], failure: str) -> T | None:
         if (indexer := self.indexer) is None:
             return None
         answers: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
@@ -80,14 +112,17 @@ class IndexerThread:
             with contextlib.suppress(queue.Empty):
                 result: T
                 result, error = answers.get(timeout=_POLL_SECONDS)
+                if isinstance(error, RunStopped):
+                    raise RunStopped
                 if error is not None:
-                    raise IndexerError(f"the indexer {failure}: {describe_error(error)}") from error
+                    status = error.status if isinstance(error, IndexerError) else None
+                    raise IndexerError(f"the indexer {failure}: {describe_error(error)}", status=status) from error
                 return result
         raise RunStopped
 
     def delete(self, addresses: Sequence[Address]) -> dict[int, str]:
         """Returns the reasons of those that were refused, by position."""
-        return self.call(lambda _: self._grouping.delete(addresses), "cannot delete") or {}
+        return self._call_once(lambda _: self._batcher.delete(addresses), "cannot delete") or {}
 
     def abandon(self) -> None:
         self._abandoned.set()
@@ -126,21 +161,21 @@ class IndexerThread:
             self._stop_error = error
 
     def _serve_inbox(self) -> None:
-        grouping, flushing = self._grouping, False
+        flushing = False
         while not self._abandoned.is_set():
             try:
-                message = self._inbox.get(timeout=grouping.seconds_until_due())
+                message = self._inbox.get(timeout=self._batcher.seconds_until_due())
             except queue.Empty:
                 message = None
             if isinstance(message, Chunk | Prepared):
                 flushing = False
-                grouping.add(grouping.prepare(message) if isinstance(message, Chunk) else message)
+                self._batcher.add(self._batcher.prepare(message) if isinstance(message, Chunk) else message)
             elif isinstance(message, Receipt):
-                grouping.finish(message)
+                self._batcher.finish(message)
             elif isinstance(message, Flush):
                 flushing = True
             elif message is not None:
                 message()
             if flushing and self._inbox.empty():
-                grouping.send_all()
-            grouping.send_due()
+                self._batcher.send_all()
+            self._batcher.send_due()
