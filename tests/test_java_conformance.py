@@ -41,6 +41,18 @@ FITTING = {
 }
 # Optional in Java's SPEC, but the stage cannot work without it there either.
 NEEDED_ALL_THE_SAME = {"QueryDatabase": ["sql"]}
+# Recorded cases in which Java loses a value or gives a wrong one. The component's own tests hold the right result.
+OVERRULED = {
+    "CSVConnector": {
+        "columns-named-like-metadata": "Java overwrites the column csvLineNumber; we keep it as column_csvLineNumber.",
+        "duplicate-headers": "Java keeps the last of the columns that share a name; we keep them all, as a list.",
+        "empty-header-name": "Java drops a column without a name; we keep it as column_<position>.",
+    },
+    "FileConnector": {
+        "json-id-field-value-types": "Java gives all records without an id the bare prefix; we fail each of them.",
+        "tar-and-tar-gz": "Java overwrites the rows of one birds.csv with those of another; we fail the second file.",
+    },
+}
 
 WITHOUT_PLUGINS = """
 import importlib.metadata, json, sys
@@ -57,7 +69,9 @@ print(json.dumps({name: CliRunner().invoke(lucille, ["components", name]).stderr
 def test_recorded_cases(path):
     differences = {case["name"]: CHECKER["check"](case) for case in CHECKER["load"](path)}
     assert differences
-    assert {name: difference for name, difference in differences.items() if difference} == {}
+    overruled = OVERRULED.get(path.stem, {})
+    assert {name: found for name, found in differences.items() if found and name not in overruled} == {}
+    assert [name for name in overruled if not differences.get(name)] == []
 
 
 def javas_settings(spec, prefix=""):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from lucille import ConfigError, LucilleError
 from lucille.builtin.file_handlers import text
-from lucille.builtin.file_handlers.csv_handler import CSVFileHandler
+from lucille.builtin.file_handlers.csv import dialect, reading
+from lucille.builtin.file_handlers.csv.handler import CSVFileHandler
 from lucille_testing import attach_context
 
 CLEAN = "sku,name,price\nA1,Sencha,8.50\nB2,Assam Gold,6\n"
@@ -68,8 +69,17 @@ def test_a_file_as_people_save_it_gives_the_clean_documents(read, content, optio
         ("name;price, EUR\nA;1,5\nB;2\n", [{"name": "A", "price, EUR": "1,5"}, {"name": "B", "price, EUR": "2"}]),
         ("k,tags\n1,a;b;c\n2,d;e;f\n", [{"k": "1", "tags": "a;b;c"}, {"k": "2", "tags": "d;e;f"}]),
         ("tags\na;b\nc;d\n", [{"tags": "a;b"}, {"tags": "c;d"}]),
-        (",value\na,b\nc,d\n", [{"value": "b"}, {"value": "d"}]),
-        ("name,,\nA,1,2\nB,3,4\n", [{"name": "A"}, {"name": "B"}]),
+        (",value\na,b\nc,d\n", [{"column_1": "a", "value": "b"}, {"column_1": "c", "value": "d"}]),
+        ("name,,\nA,1,2\nB,,4\n", [{"name": "A", "column_2": "1", "column_3": "2"}, {"name": "B", "column_3": "4"}]),
+        ("k,tag, tag\n1,a,b\n", [{"k": "1", "tag": ["a", "b"]}]),
+        (" k ,v\u00a0\n1,2\n", [{"k": "1", "v": "2"}]),
+        ("id,csvLineNumber\na,9\n", [{"column_id": "a", "column_csvLineNumber": "9"}]),
+        ("Staff\nName,Team\nAnn,Sales\n", [{"Name": "Ann", "Team": "Sales"}]),
+        ("Exported:,today\nsku,n\nA1,2\n", [{"sku": "A1", "n": "2"}]),
+        ("Our teas, spring\nsku,n\nA1,2\n", [{"sku": "A1", "n": "2"}]),
+        ("Our teas\n\nname\nSencha\n", [{"name": "Sencha"}]),
+        ("Fruit,Kg\nApple,unknown\nPear,3\n", [{"Fruit": "Apple", "Kg": "unknown"}, {"Fruit": "Pear", "Kg": "3"}]),
+        ("Fruit,Kg\n\nApple,2\nPear,3\n", [{"Fruit": "Apple", "Kg": "2"}, {"Fruit": "Pear", "Kg": "3"}]),
         ("By year\nland,2023,2024\nNL,1,2\n", [{"land": "NL", "2023": "1", "2024": "2"}]),
     ],
 )
@@ -113,7 +123,7 @@ def test_a_missing_id_column_is_named_with_those_there_are(read):
         read(CLEAN, id_field="SKU")
 
 
-@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-32", "utf-16-le", "utf-16-be"])
 def test_another_encoding_needs_the_setting(read, encoding):
     content = "name\nthé\n".encode(encoding)
     with pytest.raises(LucilleError, match='set "encoding"'):
@@ -128,16 +138,103 @@ def test_a_large_cell_is_read_and_other_code_keeps_its_limit(read):
         next(csv.reader(["x" * 200_000]))
 
 
-def test_an_endless_line_is_refused(read, monkeypatch):
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ("2,LONG", "line 3: it is longer than the limit of 100,000 characters"),
+        ('2,"LONG\n9,inside\n"', "lines 3-5: it is longer than the limit of 100,000 characters"),
+        ('2,"start\nLONG\n9,inside\nend"', "lines 3-6: it is longer than the limit of 100,000 characters"),
+        ("," * 90_000, "line 3: it has more than the limit of 80,000 cells"),
+    ],
+    ids=["plain", "opens-a-quote", "inside-a-quote", "cells"],
+)
+def test_a_row_past_a_limit_fails_alone(read, monkeypatch, row, problem):
     monkeypatch.setattr(text, "MAX_RECORD_CHARS", 100_000)
-    with pytest.raises(LucilleError, match="a line is longer than the limit of 100,000"):
-        read("k\n" + "x" * 300_000)
+    monkeypatch.setattr(reading, "MAX_CELLS", 80_000)
+    documents, [rejected] = read("k,v\n1,a\n" + row.replace("LONG", "x" * 300_000) + "\n3,c\n")
+    assert [(doc["id"], doc["k"]) for doc in documents] == [("teas.csv-1", "1"), ("teas.csv-3", "3")]
+    assert rejected.reason == f"teas.csv, {problem}"
 
 
-def test_reserved_columns_are_left_out_but_may_give_the_id(read):
+def test_a_cell_of_too_many_lines_fails_alone(read):
+    limit = dialect._csv.field_size_limit(200_000)
+    try:
+        documents, [rejected] = read('k,v\n1,a\n2,"' + '9,""x""\n' * 40_000 + '"\n3,c\n')
+    finally:
+        dialect._csv.field_size_limit(limit)
+    assert [doc["k"] for doc in documents] == ["1", "3"]
+    assert "lines 3-40003: it is longer" in rejected.reason
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Guests\nSmith, John\nDoe, Jane\n",
+        "Wohnort\nHof, Bayern\n12 High St, Leeds\n3 Low Rd, York\n",
+        "Teesorten\nSorte;Land\nSencha;Japan\n",
+        "Sorte,,\nSencha,Japan,grün\nAssam,Indien,schwarz\n",
+        "Stand,2024-03-01\nSorte,Preis\nSencha,8\nAssam,6\n",
+    ],
+)
+def test_an_ambiguous_header_fails_the_file(read, content):
+    with pytest.raises(LucilleError, match=r"may be on line 1 .* or on line 2 .*: set headerLine"):
+        read(content)
+
+
+def test_the_header_of_one_column_is_not_taken_for_a_title(read):
+    documents, rejected = read("name\nSmith, John\nDoe, Jane\n")
+    assert (documents, len(rejected)) == ([], 2)
+    assert "in quotes or, if that line is a title, set headerLine" in rejected[0].reason
+
+
+def test_the_id_column_shows_where_the_header_is(read):
+    assert columns(read("Sorten,neu\nNr,Sorte\nA,Sencha\n", id_field="Nr")[0]) == [{"Nr": "A", "Sorte": "Sencha"}]
+
+
+@pytest.mark.parametrize("rows", [2, 9000])
+@pytest.mark.parametrize(
+    ("last", "is_totals"), [("Total,,7", True), (",Summe:,7", True), (",,7", True), ("Total,Fuel,7", False)]
+)
+def test_a_last_row_of_totals_is_pointed_out(caplog, rows, last, is_totals):
+    content = "sku,name,n\n" + "A1,Anchor with chain,3\n" * rows + f"{last}\n"
+    list(attach_context(CSVFileHandler()).read_packed(io.BytesIO(content.encode()), "f.csv"))
+    assert ("looks like totals" in caplog.text) == is_totals
+
+
+@pytest.mark.parametrize("written", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_outranks_the_setting(read, written):
+    assert columns(read("\ufeffname\nthé\n".encode(written), encoding="windows-1252")[0]) == [{"name": "thé"}]
+
+
+@pytest.mark.parametrize("start", [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"])
+def test_a_workbook_is_named_as_one(read, start):
+    with pytest.raises(LucilleError, match=r"it is a workbook.*ExcelFileHandler"):
+        read(start + b"rest", encoding="latin-1")
+
+
+def test_an_ignored_cell_is_not_replaced_by_the_path(read):
+    [doc], _ = read("k,source\n1,-\n", ignored_terms=["-"])
+    assert "source" not in doc
+
+
+@pytest.mark.parametrize("options", [{"id_field": "k", "doc_id_prefix": "p"}, {"id_fields": ["k", "j"]}])
+def test_rows_without_an_id_do_not_share_one(read, options):
+    documents, rejected = read("k,j,v\n,,a\n,,b\n", **options)
+    assert (documents, [each.id for each in rejected]) == ([], ["teas.csv:2", "teas.csv:3"])
+
+
+def test_files_of_one_name_fail_or_get_ids_by_path(write, walk):
+    old, new = write("in/2023/sales.csv", "n\n1\n"), write("in/2024/sales.csv", "n\n2\n")
+    [rejected] = walk("in", fileHandlers={"csv": {}}).rejected
+    assert all(part in rejected.reason for part in (old.as_uri(), new.as_uri(), "idsByPath"))
+    published = walk("in", fileHandlers={"csv": {"idsByPath": True}}).published
+    assert sorted(doc.id for doc in published) == [f"{old.as_uri()}-1", f"{new.as_uri()}-1"]
+
+
+def test_reserved_columns_are_renamed_or_give_the_id(read):
     for ignored in ([], ["-"]):
         [doc], _ = read("id,run_id,___dropped,v\n7,r,true,x\n", id_field="id", doc_id_prefix="p", ignored_terms=ignored)
-        assert doc == {"id": "p7", "source": "teas.csv", "filename": "teas.csv", "v": "x", "csvLineNumber": 1}
+        assert (doc["id"], columns([doc])) == ("p7", [{"column_run_id": "r", "column____dropped": "true", "v": "x"}])
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 import io
 import json
 import tracemalloc
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lucille import ConfigError, LucilleError
-from lucille.builtin.file_handlers import json_splitting
+from lucille.builtin.file_handlers import json_handler, json_limits, json_splitting, text
 from lucille.builtin.file_handlers.json_handler import JsonFileHandler
 from lucille.builtin.file_handlers.json_splitting import ValueSplitter
 
@@ -71,7 +72,8 @@ def test_a_bad_record_fails_alone(read, layout, line, bad):
 
 def test_a_bad_element_of_a_one_line_array_fails_alone(read):
     documents, rejected = read('[{"id":"a"},{"id":x,"v":"}"},[1],{"id":"b"}]')
-    assert (documents, len(rejected)) == ([{"id": "a"}, {"id": "b"}], 2)
+    assert documents == [{"id": "a"}, {"id": "b"}]
+    assert [(each.id, each.content) for each in rejected] == [("f.json:1", '{"id":x,"v":"}"}'), ("f.json:1#2", "[1]")]
 
 
 def test_text_after_an_object_is_reported(read):
@@ -84,10 +86,30 @@ def test_an_array_that_is_cut_short_fails_the_file(read):
         read('[{"id": "a"},')
 
 
-def test_an_endless_record_is_refused(read, monkeypatch):
-    monkeypatch.setattr(json_splitting, "MAX_RECORD_CHARS", 100_000)
-    with pytest.raises(LucilleError, match="record on line 2 is longer"):
-        read('[\n{"id": "' + "x" * 500_000)
+@pytest.mark.parametrize("layout", ['{"id": "a"}\nBIG\n{"id": "b"}', '[{"id": "a"},\nBIG, {"id": "b"}]'])
+@pytest.mark.parametrize(
+    ("value", "problem"),
+    [
+        ('"' + 'x\\"]}' * 100_000 + '"', "it is longer than the limit of 300,000 characters"),
+        ("[" + "[]," * 70_000 + "0]", "it has more than the limit of 100,000 values"),
+        ('"' + "[]," * 70_000 + '"', None),
+    ],
+    ids=["long", "swelling", "text"],
+)
+def test_a_record_past_a_limit_fails_alone(read, monkeypatch, layout, value, problem):
+    for module in (text, json_splitting):
+        monkeypatch.setattr(module, "MAX_RECORD_CHARS", 300_000)
+    for module in (json_limits, json_handler):
+        monkeypatch.setattr(module, "MAX_VALUES", 100_000)
+    monkeypatch.setattr(json_splitting, "_LARGE_CHARS", 1000)
+    documents, rejected = read(layout.replace("BIG", f'{{"id": "big", "v": {value}}}'))
+    assert [doc["id"] for doc in documents] == (["a", "b"] if problem else ["a", "big", "b"])
+    assert [each.reason for each in rejected] == ([f"f.json, line 2: {problem}"] if problem else [])
+
+
+def test_a_large_record_that_never_ends_fails_the_file(read):
+    with pytest.raises(LucilleError, match="record on line 2 never closes"):
+        read('[\n{"id": "' + "x" * 3_000_000)
 
 
 def test_endless_nesting_is_refused(read):
@@ -142,3 +164,5 @@ def test_where_the_chunks_end_makes_no_difference(values, indent, size):
     split = list(ValueSplitter(text[start : start + size] for start in range(0, len(text), size)))
     assert [json.loads(piece) for _, piece in split] == values
     assert split == list(ValueSplitter([text]))
+    with mock.patch.object(json_splitting, "_LARGE_CHARS", 0):
+        assert split == list(ValueSplitter(text[start : start + size] for start in range(0, len(text), size)))

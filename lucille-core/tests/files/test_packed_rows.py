@@ -8,7 +8,7 @@ import pytest
 
 from lucille import Document, Packed
 from lucille.builtin.file_handlers import text
-from lucille.builtin.file_handlers.csv_handler import CSVFileHandler
+from lucille.builtin.file_handlers.csv.handler import CSVFileHandler
 from lucille_testing import attach_context
 
 CELLS = [
@@ -41,7 +41,7 @@ def random_table(chance, separator):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_packing_changes_nothing(seed, monkeypatch):
-    monkeypatch.setattr(text, "_CHUNK_CHARS", 120)
+    monkeypatch.setattr(text, "_CHUNK_BYTES", 120)
     chance = random.Random(seed)
     separator = chance.choice(",;\t|^")
     ids = chance.choice([{}, {"id_field": "a"}, {"id_field": "b", "doc_id_prefix": "p"}, {"id_field": "c"}])

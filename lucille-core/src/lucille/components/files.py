@@ -1,14 +1,15 @@
 """Reading files: handlers turn bytes into documents, and a fetcher finds the bytes."""
 
-import contextlib
 import hashlib
-import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
 from lucille.components.component import Component
 from lucille.document import Document
+from lucille.errors import LucilleError
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Rejected:
     """The id that it would have had or, failing that, its place: `books.csv:12`."""
     reason: str
     """What is wrong, with file and line."""
+    content: str | bytes | None = None
+    """The record as the file has it, by which sync tells it from other unreadable ones wherever it moves."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,35 @@ class FileHandler(Component):
 
     def read_packed(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed]:
         """What connectors call. A handler that can find ids more quickly than whole documents may yield `Packed`."""
+        self.claim_ids(source)
         return self.read(stream, source)
 
+    def id_stem(self, source: str) -> str | None:
+        """What this file's ids start with, if they are made from its name and not from its content."""
+        return None
+
+    def claim_ids(self, source: str) -> None:
+        """Raises LucilleError if another file of this run has the same `id_stem`, and so the same ids.
+
+        `read_packed` calls it. A connector calls it too for a file that it skips as unchanged.
+        """
+        if (stem := self.id_stem(source)) is None:
+            return
+        owners: dict[str, str] = self.context.shared("files by id stem", dict)
+        if _as_uri(owner := owners.setdefault(stem, source)) != _as_uri(source):
+            raise LucilleError(
+                f"its rows would get the same ids as those of {owner}, and overwrite them. "
+                "Set idsByPath: true for ids that hold the whole path, or name a column in idField"
+            )
+
     def fingerprint(self) -> str:
-        """Sync reads every file again when this changes: by default, with the settings or a custom handler's module."""
-        code = ""
-        if not self.__module__.startswith("lucille"):
-            with contextlib.suppress(OSError, TypeError):
-                code = inspect.getsource(inspect.getmodule(type(self)) or type(self))
+        """A digest of the settings and of a custom handler's code. Sync reads every file again when it changes."""
+        code = self.context.fingerprint_code(type(self)) or ""
         return hashlib.blake2b(f"{self!r}{code}".encode(), digest_size=8).hexdigest()
+
+
+def _as_uri(source: str) -> str:
+    return source if re.match(r"\w\w+:", source) else Path(source).absolute().as_uri()
 
 
 class Fetcher:

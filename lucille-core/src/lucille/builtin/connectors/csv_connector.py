@@ -2,8 +2,8 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from lucille import Connector, ConnectorError, FileHandler, Publisher, publish_file, setting
-from lucille.builtin.file_handlers.csv_handler import CSVFileHandler, CSVOptions
+from lucille import Connector, ConnectorError, FileHandler, LucilleError, Publisher, publish_file, setting
+from lucille.builtin.file_handlers.csv.handler import CSVFileHandler, CSVOptions
 from lucille.builtin.file_uris import to_path
 
 
@@ -35,6 +35,7 @@ class CSVConnector(Connector, CSVOptions):
             Path(folder).mkdir(parents=True, exist_ok=True)
         to_done, to_errors = (partial(self._move, folder) if folder else None for folder in folders)
         try:
+            self._claim_ids()
             publish_file(publisher, self._handler, self.path, on_confirmed=to_done, on_failed=to_errors)
         except ConnectorError:
             if to_errors:
@@ -42,6 +43,13 @@ class CSVConnector(Connector, CSVOptions):
             raise
         if not any(folders):
             publisher.listing_complete()
+
+    def _claim_ids(self) -> None:
+        """Under sync the handler never sees an unchanged file, whose ids another connector's file must not take."""
+        try:
+            self._handler.claim_ids(self.path)
+        except LucilleError as error:
+            raise ConnectorError(f"cannot read {self.path}: {error}") from None
 
     def _move(self, folder: str) -> None:
         try:

@@ -15,7 +15,7 @@ class JSONConnector(Connector):
     json_path: str
     """The file: a path, a `file:` URI or a `classpath:` name."""
     encoding: Encoding = "utf-8"
-    """The file's text encoding."""
+    """The file's text encoding, unless it has a byte-order mark."""
 
     def check(self) -> None:
         settings = {"class": JsonFileHandler, "docIdPrefix": self.doc_id_prefix, "encoding": self.encoding}

@@ -9,11 +9,16 @@ _DEFAULT_CLASSES = {
     "csv": "CSVFileHandler",
     "json": "JsonFileHandler",
     "jsonl": "JsonFileHandler",
+    "ods": "ExcelFileHandler",
+    "xls": "ExcelFileHandler",
+    "xlsx": "ExcelFileHandler",
     "xml": "XMLFileHandler",
 }
 
 
 class HandlersByExtension:
+    """The handlers of a `fileHandlers` block, found by a file's extension."""
+
     def __init__(self, blocks: Mapping[str, Mapping[str, Any]], context: Context) -> None:
         self._handlers: dict[str, FileHandler] = {}
         errors = []

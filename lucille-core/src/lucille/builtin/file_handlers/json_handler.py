@@ -7,13 +7,12 @@ from typing import Any, BinaryIO
 import msgspec
 
 from lucille import ConfigError, Document, Encoding, FileHandler, LucilleError, Rejected
-from lucille.builtin.file_handlers.ids import IdRule
+from lucille.builtin.file_handlers.json_limits import MAX_DEPTH, MAX_VALUES, TOO_DEEP, check_depth, check_values
 from lucille.builtin.file_handlers.json_splitting import ValueSplitter, split_records
-from lucille.builtin.file_handlers.text import read_chunks
+from lucille.builtin.file_handlers.text import decode_chunks, read_pieces, too_long
 from lucille.java import as_text
+from lucille.tables import IdRule
 
-MAX_DEPTH = 200
-_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _decode = msgspec.json.Decoder().decode
 
 
@@ -38,7 +37,7 @@ class JsonFileHandler(FileHandler):
     blacklist: list[str] = []
     """Top-level keys to leave out."""
     encoding: Encoding = "utf-8"
-    """The files' text encoding."""
+    """The text encoding of files that have no byte-order mark."""
 
     def __post_init__(self) -> None:
         self._ids = IdRule(self.doc_id_prefix, self.id_field, self.id_fields, self.doc_id_format)
@@ -53,31 +52,52 @@ class JsonFileHandler(FileHandler):
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
         to_document = self._to_document
-        for line, text in split_records(read_chunks(stream, self.encoding)):
+        last_line = failures_on_line = 0
+        for line, text in split_records(decode_chunks(read_pieces(stream), self.encoding)):
             try:
-                record: Document | Rejected = to_document(text)
+                doc = to_document(text)
             except (ValueError, RecursionError):
-                yield from self._read_apart(text, source, line)
+                for piece, outcome in self._read_apart(text):
+                    if isinstance(outcome, Document):
+                        yield outcome
+                        continue
+                    failures_on_line = failures_on_line + 1 if line == last_line else 1
+                    last_line = line
+                    place = f"{source}:{line}" if failures_on_line == 1 else f"{source}:{line}#{failures_on_line}"
+                    yield Rejected(place, f"{source}, line {line}: {outcome}", piece)
             else:
-                yield record
+                yield doc
 
-    def _read_apart(self, text: str, source: str, line: int) -> Iterator[Document | Rejected]:
-        """Reads what is not one good record: a blank line, several records on a line, or a bad one."""
-        if not (text := text.strip()):
-            return
+    def fingerprint(self) -> str:
+        # Under another encoding, files with a byte-order mark were once read wrongly.
+        return super().fingerprint() + ("" if self.encoding == "utf-8" else ":2")
+
+    def _read_apart(self, text: str | None) -> Iterator[tuple[str | None, Document | str]]:
+        """Reads what is not one good record: a blank line, several records on a line, or a bad one.
+
+        It yields each record's text with its document, or else with what is wrong with it.
+        """
         pieces = [text]
-        if text.startswith("{") and "\n" not in text:
-            with suppress(LucilleError):
-                pieces = [piece for _, piece in ValueSplitter([text])]
+        if text is not None:
+            if not (text := text.strip()):
+                return
+            if text.startswith("{") and "\n" not in text and len(text) <= MAX_VALUES:
+                with suppress(LucilleError):
+                    pieces = [piece for _, piece in ValueSplitter([text])]
         for piece in pieces:
             try:
-                record: Document | Rejected = self._to_document(piece)
-            except (ValueError, RecursionError) as error:
-                problem = _TOO_DEEP if isinstance(error, RecursionError) else error
-                record = Rejected(f"{source}:{line}", f"{source}, line {line}: {problem}")
-            yield record
+                outcome: Document | str = self._to_document(piece)
+            except RecursionError:
+                outcome = TOO_DEEP
+            except ValueError as error:
+                outcome = str(error)
+            yield piece, outcome
 
-    def _to_document(self, text: str) -> Document:
+    def _to_document(self, text: str | None) -> Document:
+        if text is None:
+            raise ValueError(too_long())
+        if len(text) > MAX_VALUES:
+            check_values(text)
         try:
             fields = _decode(text)
         except msgspec.DecodeError as error:
@@ -85,7 +105,7 @@ class JsonFileHandler(FileHandler):
         if type(fields) is not dict:
             raise ValueError("it is not a JSON object")
         if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
-            _check_depth(fields)
+            check_depth(fields)
         doc_id = fields.get("id")
         if not (self._takes_records_whole and type(doc_id) is str and doc_id and "run_id" not in fields):
             fields = self._shape(fields)
@@ -97,6 +117,8 @@ class JsonFileHandler(FileHandler):
     def _shape(self, fields: dict[str, Any]) -> dict[str, Any]:
         if self._ids.fields:
             values = [fields.get(name) for name in self._ids.fields]
+            if any(isinstance(value, dict | list) for value in values):
+                raise ValueError(f"an id cannot be made of an object or a list, as in {', '.join(self._ids.fields)}")
             if not (doc_id := self._ids.make(["" if value is None else as_text(value) for value in values])):
                 raise ValueError(self._ids.explain_empty())
         elif type(own_id := fields.get("id")) in (str, int, float) and own_id != "":
@@ -109,12 +131,3 @@ class JsonFileHandler(FileHandler):
             fields.pop(name, None)
         fields["id"] = doc_id
         return fields
-
-
-def _check_depth(fields: dict[str, Any]) -> None:
-    level: list[Any] = [fields]
-    for _ in range(MAX_DEPTH):
-        members = (member for each in level for member in (each.values() if type(each) is dict else each))
-        if not (level := [member for member in members if type(member) in (dict, list)]):
-            return
-    raise ValueError(_TOO_DEEP)

@@ -6,24 +6,34 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from lucille import LucilleError
-from lucille.builtin.file_handlers.text import MAX_RECORD_CHARS, too_long, whole_lines
+from lucille.builtin.file_handlers.json_limits import BracketScanner
+from lucille.builtin.file_handlers.text import MAX_RECORD_CHARS, LongLine, too_long, whole_lines
 
 _GAP = re.compile(r"[\s,]*")
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[][{},]|\n[ \t]*+\{?')
 _MAX_OPEN_BRACKETS = 100_000
+_LARGE_CHARS = 2**20
+"""A value that is longer is not parsed to find its end, as that could take all memory."""
 _LONGEST_WORD = len("-Infinity")
 # Only a value's end is wanted from it. As text, numbers of any length pass.
 _scan = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
 
 
-def split_records(chunks: Iterator[str]) -> Iterator[tuple[int, str]]:
-    """Each record's first line and its text, which may be malformed. In JSON Lines it may also be blank, or several."""
+def split_records(chunks: Iterator[str]) -> Iterator[tuple[int, str | None]]:
+    """Each record's first line and its text, or None for one that is too long.
+
+    The text may be malformed. In JSON Lines it may also be blank, or hold several records.
+    """
     first = next(chunks, "")
     chunks = chain([first], chunks)
     line = first.lstrip().partition("\n")[0]
     if line.startswith("{") and _is_whole(line):
-        return enumerate(chain.from_iterable(block.removesuffix("\n").split("\n") for block in whole_lines(chunks)), 1)
+        return enumerate(chain.from_iterable(map(_lines, whole_lines(chunks))), 1)
     return iter(ValueSplitter(chunks))
+
+
+def _lines(block: str | LongLine) -> Iterable[str | None]:
+    return [None] if isinstance(block, LongLine) else block.removesuffix("\n").split("\n")
 
 
 def _is_whole(text: str) -> bool:
@@ -45,20 +55,44 @@ class ValueSplitter:
         self._indent = ""
         self._in_array = False
 
-    def __iter__(self) -> Iterator[tuple[int, str]]:
+    def __iter__(self) -> Iterator[tuple[int, str | None]]:
         while self._skip_gap():
             if self._text[self._position] == ("]" if self._in_array else "["):
                 self._in_array = not self._in_array
                 self._position += 1
                 continue
-            while (end := self._find_end()) is None:
-                if not self._read_more():
-                    end = self._find_end_by_brackets() or len(self._text)
-                    break
-            yield self._line, self._text[self._position : end]
-            self._advance(end)
+            line = self._line
+            yield line, self._take_value()
         if self._in_array:
             raise LucilleError(f'it ends on line {self._line} before the "]" of its array, so it may be cut short')
+
+    def _take_value(self) -> str | None:
+        while (end := self._find_end()) is None:
+            if len(self._text) - self._position > _LARGE_CHARS and self._text[self._position] in "{[":
+                return self._take_large_value()
+            if not self._read_more():
+                end = self._find_end_by_brackets() or len(self._text)
+                break
+        text = self._text[self._position : end]
+        self._advance(end)
+        return text
+
+    def _take_large_value(self) -> str | None:
+        """Follows the brackets to the value's end, and stops keeping its text once it is past the limit."""
+        scanner, first_line = BracketScanner(), self._line
+        kept: list[str] = []
+        length = 0
+        for chunk in chain([self._text[self._position :]], self._chunks):
+            end = scanner.find_end(chunk)
+            kept.append(chunk[:end])
+            length += len(kept[-1])
+            self._line += kept[-1].count("\n")
+            if length > MAX_RECORD_CHARS:
+                kept.clear()
+            if end is not None:
+                self._text, self._position = chunk, end
+                return "".join(kept) or None
+        raise LucilleError(f"the record on line {first_line} never closes its brackets, so it may be cut short")
 
     def _advance(self, end: int) -> None:
         self._line += self._text.count("\n", self._position, end)
@@ -85,7 +119,7 @@ class ValueSplitter:
         pieces = [self._text[self._position :]]
         held = length = len(pieces[0])
         if held > MAX_RECORD_CHARS:
-            raise too_long(f"the record on line {self._line}")
+            raise LucilleError(f"what is on line {self._line} is no JSON object, and {too_long()}")
         for chunk in self._chunks:
             pieces.append(chunk)
             length += len(chunk)

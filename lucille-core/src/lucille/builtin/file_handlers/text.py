@@ -1,50 +1,77 @@
-"""Reading a stream as text, a bounded piece at a time."""
+"""Reads a stream as text, a bounded piece at a time."""
 
 import io
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from functools import partial
+from typing import BinaryIO, NamedTuple
 
 from lucille import LucilleError
+from lucille.decoding import decode_pieces
 
 MAX_RECORD_CHARS = 64 * 2**20
 """The longest line, cell or JSON record."""
-_CHUNK_CHARS = 2**16
+_CHUNK_BYTES = 2**16
+
+
+class LongLine(NamedTuple):
+    """Stands for a line that was passed over, as it is past a limit."""
+
+    problem: str
+    quotes: int
+    """How many `"` it holds, which tells a CSV reader whether the row goes on in the next line."""
 
 
 def wrong_encoding(encoding: str) -> str:
     return f'it is not {encoding} text: set "encoding" to the one that it has, such as windows-1252 or utf-16'
 
 
-def too_long(what: str) -> LucilleError:
-    return LucilleError(f"{what} is longer than the limit of {MAX_RECORD_CHARS:,} characters")
+def too_long() -> str:
+    return f"it is longer than the limit of {MAX_RECORD_CHARS:,} characters"
 
 
-def read_chunks(stream: BinaryIO, encoding: str) -> Iterator[str]:
+def read_pieces(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(partial(stream.read, _CHUNK_BYTES), b"")
+
+
+def decode_chunks(pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
     """The text in pieces, without its byte-order mark, and with every line end as LF."""
-    with io.TextIOWrapper(stream, encoding) as text:
-        try:
-            chunk = text.read(_CHUNK_CHARS).removeprefix("\ufeff")
-            if "\0" in chunk[:2]:  # UTF-16 without a mark is valid UTF-8.
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    try:
+        for position, text in enumerate(decode_pieces(pieces, encoding)):
+            if position == 0 and "\0" in text[:2]:  # UTF-16 without a mark is valid UTF-8.
                 raise LucilleError(wrong_encoding(encoding))
-            while chunk:
+            if chunk := line_ends.decode(text):
                 yield chunk
-                chunk = text.read(_CHUNK_CHARS)
-        except UnicodeError:
-            raise LucilleError(wrong_encoding(encoding)) from None
+    except UnicodeError:
+        raise LucilleError(wrong_encoding(encoding)) from None
+    if chunk := line_ends.decode("", final=True):
+        yield chunk
 
 
-def whole_lines(chunks: Iterable[str]) -> Iterator[str]:
-    """The same text, in pieces that end where a line does."""
+def whole_lines(chunks: Iterable[str]) -> Iterator[str | LongLine]:
+    """The same text, in pieces that end where a line does. Only a piece's first line may be longer than a chunk."""
     unfinished: list[str] = []
-    length = 0
+    length = quotes = 0
     for chunk in chunks:
-        end = chunk.rfind("\n") + 1
-        if end:
-            yield "".join([*unfinished, chunk[:end]])
-            unfinished, length = [], 0
+        if end := chunk.rfind("\n") + 1:
+            first_end = chunk.index("\n")
+            if length + first_end > MAX_RECORD_CHARS:
+                yield LongLine(too_long(), quotes + _count_quotes([*unfinished, chunk[:first_end]]))
+                block = chunk[first_end + 1 : end]
+            else:
+                block = "".join([*unfinished, chunk[:end]])
+            unfinished, length, quotes = [], 0, 0
+            if block:
+                yield block
         unfinished.append(chunk[end:])
         length += len(chunk) - end
         if length > MAX_RECORD_CHARS:
-            raise too_long("a line")
-    if length:
+            unfinished, quotes = [], quotes + _count_quotes(unfinished)
+    if length > MAX_RECORD_CHARS:
+        yield LongLine(too_long(), quotes)
+    elif length:
         yield "".join(unfinished)
+
+
+def _count_quotes(pieces: list[str]) -> int:
+    return sum(piece.count('"') for piece in pieces)

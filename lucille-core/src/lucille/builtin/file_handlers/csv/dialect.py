@@ -1,4 +1,4 @@
-"""Splitting CSV text into cells."""
+"""Splits CSV text into cells."""
 
 import importlib.util
 from collections.abc import Iterable
@@ -18,9 +18,14 @@ else:
 _csv.field_size_limit(MAX_RECORD_CHARS)
 CSVError = _csv.Error
 
+QUOTE_ADVICE = 'Write "" for a quote inside quotes, or set interpretQuotes to false'
+STRAY_QUOTE = f"text follows a closing quote. {QUOTE_ADVICE}"
+
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a file marks its cells."""
+
     separator: str
     quotes: bool
     escapes: bool

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from lucille import Fields, Packed, Rejected
-from lucille.builtin.file_handlers.csv_dialect import CSVError, Dialect
-from lucille.builtin.file_handlers.csv_rows import STRAY_QUOTE, RowMapper
+from lucille.builtin.file_handlers.csv.dialect import STRAY_QUOTE, CSVError, Dialect
+from lucille.tables import RowMapper
 
 
 @dataclass(frozen=True)
 class RowUnpacker:
-    """Each record is a line, with its row's number as one more cell."""
+    """Parses packed rows in a lane. Each record is a line, with its row's number as one more cell."""
 
     dialect: Dialect
     mapper: RowMapper
@@ -27,13 +27,16 @@ class RowUnpacker:
         return list(map(self._unpack_one, records))
 
     def _unpack_one(self, record: str) -> Fields | Rejected:
-        mapper, number = self.mapper, int(record.rpartition(self.dialect.separator)[2])
+        line, _, written_number = record.rpartition(self.dialect.separator)
+        mapper, number = self.mapper, int(written_number)
         lines = range(number + self.lines_ahead, number + self.lines_ahead + 1)
         try:
             *cells, _ = next(self.dialect.reader([record]))
         except CSVError:
-            return mapper.rejected(mapper.id([], number), STRAY_QUOTE, lines)
-        return mapper.fields(cells, number) if len(cells) == mapper.width else mapper.misfit(cells, number, lines)
+            return mapper.rejected(mapper.id([], number), STRAY_QUOTE, lines, line)
+        if len(cells) != mapper.width:
+            return mapper.misfit(cells, number, lines)
+        return mapper.text_fields(cells, number)
 
 
 class RowPacker:

@@ -1,4 +1,4 @@
-"""Making a record's id from its values."""
+"""Makes a record's id from its values."""
 
 import logging
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ log = logging.getLogger("lucille.file_handlers")
 
 
 class IdRule:
-    """What `idField`, `idFields`, `docIdFormat` and `docIdPrefix` say. Without `fields` the handler decides."""
+    """Makes ids by `idField`, `idFields`, `docIdFormat` and `docIdPrefix`. Without `fields` the handler decides."""
 
     def __init__(self, prefix: str, id_field: str | None, id_fields: Sequence[str], id_format: str | None) -> None:
         self.prefix = prefix
@@ -25,9 +25,11 @@ class IdRule:
                 raise ConfigError(str(error), at="docIdFormat") from None
 
     def make(self, values: Sequence[str]) -> str:
-        """The id for the values of `fields`. It may be empty, which no document's may."""
+        """The id for the values of `fields`. It is empty if they all are."""
+        if not any(values):
+            return ""
         doc_id = self.prefix + (self.format.format(values) if self.format else "_".join(values))
-        if doc_id and not all(values) and not self._warned:
+        if not all(values) and not self._warned:
             self._warned = True
             log.warning('The id "%s" has an empty part (from %s), as later ones may', doc_id, ", ".join(self.fields))
         return doc_id

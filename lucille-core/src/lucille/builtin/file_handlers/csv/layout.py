@@ -1,0 +1,66 @@
+"""Finds a table's separator and header in the first lines of its file."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from lucille.builtin.file_handlers.csv.dialect import Dialect
+from lucille.tables import SAMPLE_ROWS, AmbiguousHeader, find_header, sample_rows
+
+SEPARATORS = ",;\t|"
+_separator_hint = re.compile(r'"?sep=(.)"?\n').fullmatch
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a file's table starts, and how its cells are marked."""
+
+    dialect: Dialect
+    lines_above: int
+    """How many lines come before the header."""
+    has_title: bool = False
+    """Whether any of those lines was taken for a title."""
+
+
+def find_layout(
+    lines: Sequence[str], dialects: Sequence[Dialect], header_line: int | None, has_ids: Callable[[list[str]], bool]
+) -> Layout:
+    """Takes the dialect under which most rows fit the header, and the first dialect where none gives two columns.
+
+    `has_ids` says whether a row holds the names of the id columns. Raises AmbiguousHeader.
+    """
+    start = header_line - 1 if header_line else 0
+    if lines and (hint := _separator_hint(lines[0])):  # This is Excel's way to name the separator.
+        dialects = [dialect for dialect in dialects if dialect.separator == hint[1]] or dialects
+        start = start if header_line else 1
+    best: Layout | AmbiguousHeader = Layout(dialects[0], start)
+    best_score = None
+    for dialect in dialects:
+        if best_score and not any(dialect.separator in line for line in lines[start : start + SAMPLE_ROWS]):
+            continue
+        if not (rows := sample_rows(_numbered_rows(lines, start, dialect))):
+            break
+        found: Layout | AmbiguousHeader
+        try:
+            titles = 0 if header_line else find_header(rows, has_ids)
+            found = Layout(dialect, rows[titles].line - 1, has_title=titles > 0)
+        except AmbiguousHeader as error:  # It matters only if this dialect turns out to be the file's.
+            titles, found = rows.index(error.second), error
+        rows = rows[titles:]
+        width = len(rows[0].cells)
+        fitting = sum(len(row.cells) == width for row in rows)
+        is_clean = not titles and fitting == len(rows)
+        score = (width > 1, is_clean, fitting, fitting / len(rows), width)
+        if best_score is None or (width > 1 and score > best_score):
+            best, best_score = found, score
+    if isinstance(best, AmbiguousHeader):
+        raise best
+    return best
+
+
+def _numbered_rows(lines: Sequence[str], start: int, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    reader = dialect.reader(lines[start:], strict=False)
+    line = start + 1
+    for cells in reader:
+        yield line, cells
+        line = start + reader.line_num + 1
