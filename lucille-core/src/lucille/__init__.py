@@ -8,6 +8,7 @@ from lucille.components.buckets import BucketStorage
 from lucille.components.cache import Cache
 from lucille.components.component import Component, ReadsFiles
 from lucille.components.conditions import Condition
+from lucille.components.connections import ask_index, connection_failure, is_tls_failure, parse_server_url
 from lucille.components.connector import Connector, Item, Publisher, Remembered
 from lucille.components.context import Context
 from lucille.components.field_stage import Fields, FieldStage
@@ -15,6 +16,7 @@ from lucille.components.file_reading import Encoding, publish_file, seekable
 from lucille.components.files import Fetcher, FileHandler, Packed, Rejected
 from lucille.components.indexer import Delete, DeleteByField, Failure, Indexer, Operation, StoredId, Upsert
 from lucille.components.indexing_options import IndexingOptions
+from lucille.components.new_fields import NewField, NewFields
 from lucille.components.paired_fields import PairedFields
 from lucille.components.search import EmbeddingStage, Hit, SearchQuery
 from lucille.components.settings import FieldName, Settings, setting
@@ -23,6 +25,7 @@ from lucille.components.storage import FileInfo, Storage, Unlisted
 from lucille.components.sync_options import SyncOptions
 from lucille.components.tls_settings import TlsSettings
 from lucille.components.tracking import Tombstones, Tracking
+from lucille.decoding import decode_pieces, decode_text
 from lucille.document import RESERVED_FIELDS, Document, UpdateMode
 from lucille.errors import (
     ConfigError,
@@ -37,16 +40,19 @@ from lucille.field_paths import parse_path
 from lucille.field_values import copy_value
 from lucille.results import ConnectorResult, FailedDocument, RunResult, StageResult
 from lucille.serialization import to_json
+from lucille.url_masking import mask_urls
 from lucille.vectors import to_vector
 
 if TYPE_CHECKING:
     from lucille.api import ingest, load_config, replay, run
     from lucille.components.write_ahead_log import use_write_ahead_log
     from lucille.embedded import EmbeddedIndex
+    from lucille.plugins.catalog import install_hint
     from lucille.plugins.hooks import hookimpl
 
 # A component imports this package, and must not pay for the runtime.
 _LAZY = {
+    "install_hint": "lucille.plugins.catalog",
     "EmbeddedIndex": "lucille.embedded",
     "hookimpl": "lucille.plugins.hooks",
     "ingest": "lucille.api",
@@ -99,6 +105,8 @@ __all__ = [
     "IndexingOptions",
     "Item",
     "LucilleError",
+    "NewField",
+    "NewFields",
     "Operation",
     "Packed",
     "PairedFields",
@@ -123,11 +131,19 @@ __all__ = [
     "Unlisted",
     "UpdateMode",
     "Upsert",
+    "ask_index",
+    "connection_failure",
     "copy_value",
+    "decode_pieces",
+    "decode_text",
     "hookimpl",
     "ingest",
+    "install_hint",
+    "is_tls_failure",
     "load_config",
+    "mask_urls",
     "parse_path",
+    "parse_server_url",
     "publish_file",
     "replay",
     "run",
