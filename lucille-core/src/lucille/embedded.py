@@ -1,27 +1,42 @@
-"""Reading the embedded index, which `indexer.type: SQLite` writes."""
+"""The reader of the embedded index, which `indexer.type: SQLite` writes."""
 
 import contextlib
+import functools
+import itertools
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
-from lucille.builtin.indexers.embedded_format import OWN_VECTOR, connect, is_empty, little_endian
-from lucille.builtin.indexers.embedded_snippets import make_snippet
-from lucille.builtin.indexers.embedded_text import MATCH_END, MATCH_START, match_expression
-from lucille.components.search import Hit
+from lucille.builtin.embedded import format1, keywords
+from lucille.builtin.embedded.filters import Filters, as_texts, passes
+from lucille.builtin.embedded.format import OWN_VECTOR, connect, format_of, is_empty, little_endian
+from lucille.builtin.embedded.rows import stored_id
+from lucille.builtin.embedded.snippets import with_snippet
+from lucille.builtin.embedded.texts import CHILDREN, Recipe
+from lucille.components.search import Hit, SearchQuery
 from lucille.errors import LucilleError
 from lucille.java import to_float32
 
 __all__ = ["EmbeddedIndex", "Hit", "VectorBatch", "VectorField"]
 
-_SCORE = "-bm25(fulltext, 3.0, 1.0, 0.3)"  # The weights of title, body and labels.
+T = TypeVar("T")
+
+# Title, body and labels weigh 2, 1 and 0.3. FTS5 fixes k1 at 1.2, and four fifths of each weight rank as 1.5 does.
+_SCORE = "-bm25(fulltext, 1.6, 0.8, 0.24)"
+_SCORES = f"""
+    SELECT key, sum(score) FROM (
+        SELECT rowid AS key, {_SCORE} AS score FROM fulltext WHERE fulltext MATCH :words
+        UNION ALL
+        SELECT rowid, {_SCORE} * {keywords.MINOR_WEIGHT} FROM fulltext WHERE fulltext MATCH :minor
+        LIMIT -1  -- Keeps SQLite from moving bm25() into the sum, where it does not work.
+    ) GROUP BY key ORDER BY 2 DESC, key LIMIT :limit"""
 _IN_INDEX = "(:index IS NULL OR index_name = :index)"
-_MARKED = ", ".join(f"highlight(fulltext, {column}, :start, :end)" for column in (1, 0, 2))
+_MOST_HITS = 2**62
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,8 @@ class EmbeddedIndex:
         if not self.path.is_file():
             raise LucilleError(f"there is no index at {self.path}; `lucille run` makes one")
         self._database = connect(self.path)
+        self._cache: dict[Hashable, Any] = {}
+        self._cached_version = None
         if is_empty(self._database):
             self.close()
             raise LucilleError(f"{self.path} is empty; `lucille run` makes an index of it")
@@ -71,20 +88,19 @@ class EmbeddedIndex:
         self.close()
 
     def close(self) -> None:
+        self._cache.clear()
         self._database.close()
 
-    def search(self, query: str, limit: int = 10, *, index: str | None = None) -> list[Hit]:
-        """The documents that have any word of `query`, best first. The query is text, and has no syntax."""
-        if limit <= 0 or not (match := match_expression(query)):
-            return []
-        source = "fulltext" if index is None else "fulltext CROSS JOIN documents ON key = fulltext.rowid"
+    def search(
+        self, query: str, limit: int = 10, *, index: str | None = None, filters: Filters | None = None
+    ) -> list[Hit]:
+        """The documents that have any word of `query`, best first. The query is text, and has no syntax.
+
+        `filters` has a value, or a list of them, for each field: `{"year": [2024, 2025], "readers": "everyone"}`.
+        """
         with self.snapshot():
-            ranked = self._database.execute(
-                f"SELECT fulltext.rowid, {_SCORE} AS score FROM {source} WHERE fulltext MATCH :match"
-                f" {'' if index is None else f'AND {_IN_INDEX}'} ORDER BY score DESC, 1 LIMIT :limit",
-                {"match": match, "index": index, "limit": min(limit, 2**62)},
-            ).fetchall()
-            return [self.hit(key, score, query) for key, score in ranked]
+            hits = self.rank(SearchQuery(text=query, filters=as_texts(filters), limit=limit), index=index)
+            return [self.with_snippet(hit, query) for hit in hits]
 
     def count(self, *, index: str | None = None) -> int:
         """How many documents there are, not counting attached children."""
@@ -97,7 +113,7 @@ class EmbeddedIndex:
         with self.snapshot():
             found = self._database.execute(
                 f"SELECT key, fields FROM documents WHERE id = :id AND {_IN_INDEX} ORDER BY index_name LIMIT 1",
-                {"id": id, "index": index},
+                {"id": stored_id(id), "index": index},
             ).fetchone()
             return None if found is None else self._with_vectors(*found)
 
@@ -115,6 +131,36 @@ class EmbeddedIndex:
 
     # For other ways of searching
 
+    def rank(self, query: SearchQuery, *, index: str | None = None, field: VectorField | None = None) -> list[Hit]:
+        """The hits for a keyword or a vector query, without snippets. `field` narrows it to one model's vectors."""
+        if query.limit <= 0:
+            return []
+        with self.snapshot():
+            if query.vector is not None:
+                ranked = self._by_vector(query.vector, query, index, field)
+            elif query.text is not None:
+                ranked = self._by_keyword(query.text, -1 if query.filters or index is not None else query.limit)
+            else:
+                ranked = self._database.execute("SELECT key, 0.0 FROM documents")
+            hits = itertools.starmap(self._read_hit, ranked)
+            passing = (hit for hit in hits if index in (None, hit.index) and passes(hit.id, hit.fields, query.filters))
+            best = list(itertools.islice(passing, min(query.limit, _MOST_HITS)))
+            if isinstance(ranked, sqlite3.Cursor):
+                ranked.close()  # An unfinished statement would keep writers waiting.
+            return best
+
+    def with_snippet(self, hit: Hit, query: str) -> Hit:
+        """The hit with a snippet that shows the words of `query`, or else how the document begins."""
+        with self.snapshot():
+            found = None
+            if format_of(self._database) > 1:
+                found = self._database.execute(
+                    "SELECT recipes.recipe FROM documents JOIN recipes ON recipes.key = documents.recipe"
+                    " WHERE id = ? AND index_name = ?",
+                    (hit.id, hit.index),
+                ).fetchone()
+        return with_snippet(hit, query, msgspec.json.decode(found[0], type=Recipe) if found else Recipe())
+
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[None]:
         """Within the block, calls do not see what a run writes. Keys hold only that long."""
@@ -131,11 +177,7 @@ class EmbeddedIndex:
     def vector_fields(self) -> list[VectorField]:
         """The fields that have vectors, the commonest first."""
         with self.snapshot():
-            found = self._database.execute(
-                "SELECT name, nullif(model, ''), dimensions, count(*) FROM vector_fields JOIN vectors ON field = key"
-                " GROUP BY key ORDER BY 4 DESC, 1"
-            )
-            return [VectorField(*row) for row in found]
+            return list(self._cached("vector fields", self._read_vector_fields))
 
     def vectors(self, field: VectorField, *, index: str | None = None, batch_size: int = 4096) -> Iterator[VectorBatch]:
         """All of a field's vectors, a batch at a time."""
@@ -152,30 +194,78 @@ class EmbeddedIndex:
     def hit(self, key: int, score: float, query: str = "") -> Hit:
         """The document with a key from `vectors`. Its snippet shows the words of `query`, or else how it begins."""
         with self.snapshot():
-            stored = self._database.execute("SELECT id, index_name, fields FROM documents WHERE key = ?", (key,))
-            if (found := stored.fetchone()) is None:
-                raise LucilleError("the index changed during the search; call vectors() and hit() in one snapshot()")
-            doc_id, index, fields = found
-            return Hit(doc_id, score, msgspec.json.decode(fields), *make_snippet(self._marked_text(key, query)), index)
+            return self.with_snippet(self._read_hit(key, score), query)
 
-    def _marked_text(self, key: int, query: str) -> str:
-        texts = None
-        if match := match_expression(query):
-            texts = self._database.execute(
-                f"SELECT {_MARKED} FROM fulltext WHERE fulltext MATCH :match AND rowid = :key",
-                {"start": MATCH_START, "end": MATCH_END, "match": match, "key": key},
-            ).fetchone()
-        plain = "SELECT body, title, labels FROM fulltext WHERE rowid = ?"
-        body, title, labels = texts or self._database.execute(plain, (key,)).fetchone()
-        if MATCH_START in title and MATCH_START not in body:
-            return f"{title} — {body}" if body else str(title)
-        return str(body or title or labels)
+    def _by_keyword(self, text: str, limit: int) -> Iterable[tuple[int, float]]:
+        if format_of(self._database) == 1:
+            wanted = format1.parse(text)
+        else:
+            languages = self._database.execute("SELECT DISTINCT json_extract(recipe, '$.language') FROM recipes")
+            wanted = keywords.parse(text, [language for (language,) in languages])
+        if not wanted.words:
+            return []
+        words, minor = keywords.any_of(wanted.words), keywords.any_of(wanted.minor) or '""'
+        return self._database.execute(_SCORES, {"words": words, "minor": minor, "limit": min(limit, _MOST_HITS)})
+
+    def _by_vector(
+        self, vector: Sequence[float], query: SearchQuery, index: str | None, only: VectorField | None
+    ) -> Iterable[tuple[int, float]]:
+        try:
+            from lucille.builtin.embedded.nearest import FilterIndex, VectorScanner
+        except ModuleNotFoundError as error:
+            raise LucilleError("a search by vector needs numpy. Run: pip install numpy") from error
+
+        keys: dict[VectorField, int] = self._cached("vector fields", self._read_vector_fields)
+        fields = [each for each in keys if each.name == query.vector_field and only in (None, each)]
+        if not fields:
+            raise LucilleError(f'{self.path} has no vectors in the field "{query.vector_field}"')
+        if all(each.dimensions != len(vector) for each in fields):
+            raise LucilleError(
+                f'"{query.vector_field}" has vectors of {fields[0].dimensions} numbers, but the query\'s has '
+                f"{len(vector)}: if the model has changed, index the documents again"
+            )
+        allowed = self._cached("filters", lambda: FilterIndex(self._database)).allowed(query.filters, index)
+        cosines: list[tuple[int, float]] = []
+        for field in fields:
+            if field.dimensions == len(vector):
+                scanner = self._cached(
+                    field, functools.partial(VectorScanner, self._database, keys[field], len(vector))
+                )
+                cosines += scanner.nearest(vector, query.limit, allowed).items()
+        best = dict(sorted(cosines, key=lambda item: item[1]))
+        return sorted(best.items(), key=lambda item: (-item[1], item[0]))
+
+    def _cached(self, name: Hashable, load: Callable[[], T]) -> T:
+        """What `load` gave since the index last changed."""
+        (version,) = self._database.execute("PRAGMA data_version").fetchone()
+        if version != self._cached_version:
+            self._cache.clear()
+            self._cached_version = version
+        if name not in self._cache:
+            self._cache[name] = load()
+        value: T = self._cache[name]
+        return value
+
+    def _read_vector_fields(self) -> dict[VectorField, int]:
+        """Each with its key."""
+        found = self._database.execute(
+            "SELECT key, name, nullif(model, ''), dimensions, count(*) FROM vector_fields JOIN vectors ON field = key"
+            " GROUP BY key ORDER BY 5 DESC, 2"
+        )
+        return {VectorField(*row): key for key, *row in found}
+
+    def _read_hit(self, key: int, score: float) -> Hit:
+        stored = self._database.execute("SELECT id, index_name, fields FROM documents WHERE key = ?", (key,))
+        if (found := stored.fetchone()) is None:
+            raise LucilleError("the index changed during the search; call vectors() and hit() in one snapshot()")
+        doc_id, index, fields = found
+        return Hit(doc_id, score, msgspec.json.decode(fields), index=index)
 
     def _with_vectors(self, key: int, as_json: str) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.json.decode(as_json)
         for child, name, vector in self._database.execute(
             "SELECT child, name, vector FROM vectors JOIN vector_fields ON key = field WHERE document = ?", (key,)
         ):
-            owner = fields if child == OWN_VECTOR else fields["___children"][child]
+            owner = fields if child == OWN_VECTOR else fields[CHILDREN][child]
             owner[name] = list(map(to_float32, little_endian(vector)))
         return fields

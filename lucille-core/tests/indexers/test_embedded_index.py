@@ -1,17 +1,36 @@
 import contextlib
+import gzip
+import hashlib
 import math
+import random
 import signal
 import sqlite3
 import struct
 import subprocess
 import sys
 import threading
+from datetime import UTC, datetime
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lucille import Delete, DeleteByField, Document, EmbeddedIndex, IndexerError, LucilleError, Upsert
+from lucille import (
+    ConfigError,
+    Delete,
+    DeleteByField,
+    Document,
+    EmbeddedIndex,
+    IndexerError,
+    LucilleError,
+    SearchQuery,
+    Upsert,
+)
+from lucille.builtin.embedded.analyzer import ANALYZER_VERSION
+from lucille.builtin.embedded.filters import as_texts
+from lucille.builtin.embedded.texts import Recipe, TextFinder
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 from lucille.embedded import VectorField
 from lucille_testing.contracts import IndexerContract
@@ -57,6 +76,18 @@ def sql(path, statement):
         return database.execute(statement).fetchall()
 
 
+def terms_in(path):
+    """Every occurrence of a term that the full-text index holds, by the id of its document."""
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.execute("CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, fulltext, instance)")
+        found = "SELECT id, term, col, offset FROM terms LEFT JOIN documents ON key = doc ORDER BY 1, 2, 3, 4"
+        return database.execute(found).fetchall()
+
+
+def killed(script):
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+
+
 class TestContract(IndexerContract):
     refused_fields = {"title": object()}
 
@@ -94,7 +125,7 @@ class TestSearch:
             ("viet", "Việt Nam", "Việt"),
             ("МОСКВА", "это Москва", "Москва"),
             ("किताब", "यह किताब है", "किताब"),
-            ("file", "a ﬁle", "file"),
+            ("file", "a ﬁle", "ﬁle"),
             ("acme", "Acme™ tools", "Acme"),
             ("hyphen", "hy\u00adphen", "hyphen"),
             ("東京", "私は東京に住んでいます", "東京"),
@@ -105,6 +136,32 @@ class TestSearch:
             ("กรุงเทพ", "ฉันอยู่กรุงเทพมหานคร", "กรุงเทพ"),
             ("the who", "The Who", "The Who"),
             ("AB-1234", "model AB-1234", "AB-1234"),
+            ("user account", "call getUserAccount()", "UserAccount"),
+            ("getuseraccount", "call getUserAccount()", "getUserAccount"),
+            ("parseHTTPResponse", "see parse_http_response", "parse_http_response"),
+            ("http", "an XMLHttpRequest", "Http"),
+            ("server", "an HTTPServer", "Server"),
+            ("ZX81", "a ZX-81", "ZX-81"),
+            ("zx-81", "a ZX81", "ZX81"),
+            ("CO2", "less CO₂", "CO₂"),
+            ("f#", "in F#.", "F#"),
+            ("notepad", "open Notepad++", "Notepad"),
+            ("wifi", "free Wi-Fi", "Wi-Fi"),
+            ("e-mail", "an email", "email"),
+            ("fussweg", "der Fußweg", "Fußweg"),
+            ("Wroclaw", "we Wrocław", "Wrocław"),
+            ("aero", "på Ærø", "Ærø"),
+            ("istanbul", "İSTANBUL", "İSTANBUL"),
+            ("ΟΔΟΣ", "η οδός", "οδός"),
+            ("еж", "Ёж спит", "Ёж"),
+            ("замок", "за\u0301мок", "за\u0301мок"),
+            ("كتاب", "كِتَـــاب", "كِتَـــاب"),
+            ("احمد", "أحمد", "أحمد"),
+            ("שלום", "שָׁלוֹם", "שָׁלוֹם"),
+            ("2024", "عام ٢٠٢٤", "٢٠٢٤"),
+            ("launch", "🚀launch🥳", "launch"),
+            ("price", "\uf0b7price₿", "price"),
+            ("ガス", "ｶﾞｽ代", "ｶﾞｽ"),
             ("after", "\x02before\0\x03\x1b after", "after"),
         ],
     )
@@ -164,7 +221,146 @@ class TestSearch:
         assert set(marked(hit)) == {"moon", "sea"}
 
 
+class TestRanking:
+    FILLER = [{"id": f"filler {number}", "text": "it is a note"} for number in range(20)]
+
+    @pytest.mark.parametrize(
+        ("query", "right", "wrong"),
+        [
+            ("C++ book", "a long book about the language C++", ["C book", "C# book"]),
+            ("C", "the old language that they call C", ["C++", "C#"]),
+            ("IT costs", "what the new IT costs this year", ["it costs", "travel costs"]),
+            ("2.7.18", "the last release was 2.7.18 in spring", ["2.18.7"]),
+            ("MAX_ROW_SIZE", "raise MAX_ROW_SIZE if you have to", ["size, row, max"]),
+            ("JavaScript", "a long page on what javascript can do", ["java", "script"]),
+            ("sea moon sea", "sea", ["moon"]),
+            ("red wine", "red wine cheese", ["wine cheese red"]),
+            ("мой", "это мой старый дом", ["мои"]),
+        ],
+    )
+    def test_the_right_document_is_first(self, build, query, right, wrong):
+        assert build(texts(*wrong, right), self.FILLER).search(query)[0].fields["text"] == right
+
+    @pytest.mark.parametrize(
+        ("language", "query", "text"),
+        [
+            ("de", "Haus", "die Häuser"),
+            ("es", "canciones", "una canción"),
+            ("fr", "generalites", "les généralités"),
+            ("fr", "généralités", "les generalites"),
+            ("ru", "книга", "с книгами"),
+            ("ar", "مدرسة", "في المدرسة"),
+            ("NB", "bil", "bilene"),
+            ("zh", "东京", "我住在东京"),
+        ],
+    )
+    def test_words_are_stemmed_in_their_language(self, build, language, query, text):
+        [hit] = build(texts(text), language=language).search(query)
+        assert hit.highlights
+
+    def test_a_language_is_a_code_and_part_of_the_fingerprint(self):
+        assert SQLiteIndexer().fingerprint() is None
+        assert SQLiteIndexer(language="de").fingerprint() not in (None, SQLiteIndexer(language="fr").fingerprint())
+        with pytest.raises(ConfigError, match="ISO 639-1"):
+            SQLiteIndexer(language="german")
+
+    def test_documents_in_two_languages_share_a_file(self, build):
+        build([{"id": "de", "text": "die Häuser"}], language="de")
+        index = build([{"id": "en", "text": "running"}])
+        assert [ids(index.search(query)) for query in ("Häusern", "runs")] == [["de"], ["en"]]
+
+    def test_a_passage_is_found_by_its_headings_and_shows_only_its_text(self, build):
+        passage = {
+            "id": "p",
+            "title": "Handbook",
+            "headings": ["Leave", "Sabbatical"],
+            "citation": "file:///h.pdf#page=2",
+            "content_type": "application/pdf",
+            "kind": "text/html; charset=utf-8",
+            "sent": "2024-01-02T03:04:05Z",
+            "readers": ["everyone"],
+            "author": "Ada",
+            "text": "## Sabbatical\n\nIt lasts three months.",
+        }
+        index = build([passage])
+        assert [hit.snippet for hit in index.search("leave")] == ["It lasts three months."]
+        assert [hit.snippet for hit in index.search("ada")] == ["Ada It lasts three months."]
+        assert index.search("everyone") == []
+
+    def test_other_terms_need_a_new_analyzer_version(self):
+        """Files would otherwise keep the terms of deleted documents. Raise the version, and then renew the digest."""
+        fields = '{"title": "C++ e-mail IT", "text": "getUserXR500 Łódź 東京 ёж", "url": "a/b", "n": [1], "page": 2}'
+        digest = hashlib.sha256(repr(TextFinder(Recipe("zh")).terms(fields)).encode()).hexdigest()
+        assert (ANALYZER_VERSION.partition(",")[0], digest[:8]) == ("1", "c24a5a3c")
+
+
+class TestFilters:
+    DOCS = [
+        {"id": "a", "year": 1984, "price": 12.0, "tags": ["x", "y"], "ok": True, 'odd."name': "1"},
+        {"id": "b", "year": "1984", "price": 12.5, "tags": "x", "ok": False},
+        {"id": "c", "year": 2001, "tags": [], "ok": None},
+        {"id": "d", "tags": ["X", "xy", {"x": "x"}]},
+    ]
+
+    @pytest.mark.parametrize(
+        ("filters", "expected"),
+        [
+            ({"year": 1984}, "ab"),
+            ({"year": ["1984", "2001"]}, "abc"),
+            ({"year": "1984", "tags": "y"}, "a"),
+            ({"tags": "x"}, "ab"),
+            ({"price": ["12", "12.5"]}, "ab"),
+            ({"ok": True}, "a"),
+            ({"id": "d"}, "d"),
+            ({'odd."name': 1}, "a"),
+            ({"tags": []}, ""),
+            ({"tags": ""}, ""),
+            ({"absent": "x"}, ""),
+        ],
+    )
+    def test_apply_before_the_limit(self, build, filters, expected):
+        better = [{"id": f"better {number}", "text": "sea sea", "v": [1, 0]} for number in range(300)]
+        index = build(better, [{**doc, "text": "sea and land", "v": [1, 1]} for doc in self.DOCS], vector_fields=["v"])
+        assert sorted(ids(index.search("sea", 3, filters=filters))) == list(expected)
+        by_vector = SearchQuery(vector=[1, 0], vector_field="v", filters=as_texts(filters), limit=3)
+        assert sorted(ids(index.rank(by_vector))) == list(expected)
+
+    def test_a_value_that_is_none_is_refused(self, build):
+        with pytest.raises(LucilleError, match='filter on "readers"'):
+            build(texts("sea")).search("sea", filters={"readers": None})
+
+
 class TestChanges:
+    def test_any_history_leaves_the_terms_of_a_fresh_index(self, write, path, tmp_path):
+        chance, latest = random.Random(0), {}
+        values = ["Häuser C++", b"bytes", datetime(2020, 1, 1, tzinfo=UTC), ["東京", 7], {"at": b"x", "by": "Ada"}, 1.5]
+        choices = [{}, {"language": "de"}, {"search_fields": ["b"]}, {"title_fields": ["a"]}]
+        for _ in range(12):
+            chosen, (gone, *kept) = chance.choice(choices), chance.sample("pqrstu", 4)
+            docs = [{"id": key, "a": chance.choice(values), "b": chance.choice(values)} for key in kept]
+            write(SQLiteIndexer(path=str(path), **chosen), [*docs, Delete(None, gone, Document(gone))])
+            latest.pop(gone, None)
+            latest |= {doc["id"]: (doc, chosen) for doc in docs}
+        for doc, chosen in latest.values():
+            write(SQLiteIndexer(path=str(tmp_path / "fresh.db"), **chosen), [doc])
+        assert terms_in(path) == terms_in(tmp_path / "fresh.db") != []
+
+    def test_terms_from_another_analyzer_are_made_again(self, build, path):
+        build(texts("sea")).close()
+        expected = terms_in(path)
+        sql(path, "INSERT INTO fulltext (rowid, body) VALUES (1, 'stale')")
+        sql(path, "UPDATE meta SET value = '0' WHERE name = 'analyzer'")
+        build()
+        assert terms_in(path) == expected
+
+    def test_half_an_emoji_a_nul_and_an_empty_list_are_stored(self, build, path):
+        docs = [{"id": key, "text": ["cut\ud83d", "a\0b"], "readers": []} for key in ("a\ud83d", "a\ud83e", "a\0b")]
+        index = build(docs)
+        assert len(index.search("cut")) == 3
+        assert index.get("a\ud83e") == {"id": "a\ufffd", "text": ["cut\ufffd", "a\0b"], "readers": []}
+        assert [each.id for each in SQLiteIndexer(path=str(path)).list_ids(None)] == [doc["id"] for doc in docs]
+        assert build([Delete(None, doc["id"], Document("x")) for doc in docs]).count() == 0
+
     def test_what_is_replaced_or_deleted_leaves_no_trace(self, build, path):
         index = build(
             by_field("text", "none"),
@@ -203,7 +399,7 @@ indexer = SQLiteIndexer(path={str(path)!r})
 indexer.send_to_index([Upsert(None, "a", {{"text": "sea"}}, Document("a"))])
 os.kill(os.getpid(), 9)
 """
-        assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+        killed(script)
         with EmbeddedIndex(path) as index:
             assert ids(index.search("sea")) == ["a"]
 
@@ -242,7 +438,112 @@ class TestVectors:
         assert (failure.position, 'vector "v"' in failure.reason) == (1, True)
 
 
+class TestNearest:
+    @pytest.mark.parametrize(("dimensions", "centre"), [(2, 0), (65, 0), (96, 5)])
+    def test_gives_the_exact_best(self, build, dimensions, centre):
+        chance = np.random.default_rng(0)
+        vectors = (chance.normal(size=(3000, dimensions)) + centre).astype(np.float32)
+        index = build([{"id": str(at), "v": vector} for at, vector in enumerate(vectors)], vector_fields=["v"])
+        for wanted in chance.normal(size=(10, dimensions)) + centre:
+            cosines = vectors @ wanted / np.linalg.norm(vectors, axis=1) / np.linalg.norm(wanted)
+            hits = index.rank(SearchQuery(vector=wanted.tolist(), vector_field="v"))
+            assert [hit.score for hit in hits] == pytest.approx(sorted(cosines, reverse=True)[:10], abs=1e-6)
+            assert [hit.score for hit in hits] == pytest.approx([cosines[int(hit.id)] for hit in hits], abs=1e-6)
+
+    def test_an_open_index_sees_what_is_written_later(self, build):
+        query = SearchQuery(vector=[1, 0], vector_field="v", filters={"readers": ["ada"]})
+        index = build([{"id": "a", "v": [1, 0], "readers": ["ada"]}], vector_fields=["v"])
+        assert ids(index.rank(query)) == ["a"]
+        build(
+            [{"id": "b", "v": [0, 0], "readers": "ada"}, {"id": "a", "v": [1, 0], "readers": []}], vector_fields=["v"]
+        )
+        assert ids(index.rank(query)) == ["b"]
+
+
+class TestFormat1:
+    """The release before format 2 wrote this file."""
+
+    IDENTITY = "('5e0453ad-7f68-4419-bdd5-31a5719c93f1', [], ['title', 'name', 'heading', 'subject'], [])"
+
+    @pytest.fixture
+    def old(self, path):
+        path.parent.mkdir()
+        path.write_bytes(gzip.decompress((Path(__file__).parent / "data/format1.db.gz").read_bytes()))
+        with EmbeddedIndex(path) as index:
+            yield index
+
+    def test_is_searched_as_it_is(self, old, path):
+        before = path.read_bytes()
+        [hit] = old.search("pulling seas", filters={"year": 1984})
+        assert (hit.id, marked(hit)) == ("tides", ["pulls", "seas"])
+        assert ids(old.search("東京")) == ["street"]
+        assert ids(old.rank(SearchQuery(vector=[1, 1], vector_field="v"))) == ["vector"]
+        assert SQLiteIndexer(path=str(path)).identity() == self.IDENTITY
+        assert path.read_bytes() == before
+
+    def test_is_migrated_by_the_first_write(self, old, build, path):
+        documents = list(old.documents())
+        build()
+        assert sql(path, "PRAGMA user_version") == [(2,)]
+        assert SQLiteIndexer(path=str(path)).identity() == self.IDENTITY
+        assert list(old.documents()) == documents
+        assert [ids(old.search(query)) for query in ("strasse", "account", "1984")] == [
+            ["street"],
+            ["vector"],
+            ["tides"],
+        ]
+        assert old.search("YWJjZGVm 2031 mini") == []
+        build(by_field("shelf", "a"), by_field("shelf", "b"), [Delete(None, "vector", Document("x"))])
+        assert [term for _, term, _, _ in terms_in(path)] == ["anoth", "moon"]
+
+    def test_a_kill_in_the_migration_leaves_it_whole(self, old, build, path):
+        killed(f"""
+import os
+from lucille.builtin.embedded import migration
+from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
+migration.write_meta = lambda *_: os.kill(os.getpid(), 9)
+SQLiteIndexer(path={str(path)!r}).prepare()
+""")
+        assert (len(old.search("moon")), sql(path, "PRAGMA user_version")) == (2, [(1,)])
+        assert ids(build().search("strasse")) == ["street"]
+
+
 class TestFile:
+    @pytest.mark.parametrize("first", [EmbeddedIndex, lambda path: SQLiteIndexer(path=str(path)).identity()])
+    def test_a_journal_that_a_kill_left_is_rolled_back(self, build, path, first):
+        """The switch to the write-ahead log and back is a transaction with such a journal."""
+        build(texts("sea")).close()
+        killed(f"""
+import os, sqlite3
+database = sqlite3.connect({str(path)!r})
+database.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE documents SET fields = zeroblob(1000000)")
+os.kill(os.getpid(), 9)
+""")
+        assert Path(f"{path}-journal").read_bytes()[0]
+        first(path)
+        assert ids(build().search("sea")) == ["0"]
+
+    def test_is_created_private_and_keeps_its_mode(self, write, path):
+        indexer = SQLiteIndexer(path=str(path))
+        indexer.prepare()
+        assert {each: each.stat().st_mode & 0o777 for each in path.parent.iterdir()} == dict.fromkeys(
+            indexer.local_files()[:3], 0o600
+        )
+        indexer.stop()
+        path.chmod(0o640)
+        write(indexer, texts("sea"))
+        assert path.stat().st_mode & 0o777 == 0o640
+
+    def test_marks_and_ids_are_read_without_creating_it(self, build, path):
+        indexer = SQLiteIndexer(path=str(path))
+        assert (indexer.read_mark("job"), list(indexer.list_ids(None)), path.exists()) == (None, [], False)
+        build(texts(*["sea"] * 5001), [Upsert("other", "a", {}, Document("a"))])
+        indexer.write_mark("identity", "one")
+        indexer.stop()
+        assert (indexer.read_mark("identity"), "'one'" in indexer.identity()) == ("one", False)
+        assert [each.id for each in indexer.list_ids(None)] == list(map(str, range(5001)))
+        assert [each.id for each in indexer.list_ids("other")] == ["a"]
+
     def test_reading_creates_nothing(self, build, path):
         with pytest.raises(LucilleError, match="there is no index"):
             EmbeddedIndex(path)
@@ -263,7 +564,7 @@ class TestFile:
     @pytest.mark.parametrize(
         ("spoil", "message"),
         [
-            (lambda path: sql(path, "PRAGMA user_version = 2"), "has format 2.*upgrade"),
+            (lambda path: sql(path, "PRAGMA user_version = 3"), "has format 3.*upgrade"),
             (lambda path: sql(path, "PRAGMA application_id = 0"), "not a Lucille index"),
             (lambda path: path.write_text("id,title\n" * 100), "not a Lucille index"),
         ],

@@ -1,4 +1,4 @@
-"""Changing the embedded index."""
+"""The writer of the embedded index, which keeps its tables in step."""
 
 import contextlib
 import functools
@@ -11,14 +11,17 @@ from typing import Any
 import msgspec
 
 from lucille import use_write_ahead_log
-from lucille.builtin.indexers.embedded_format import connect, create_tables, is_empty
-from lucille.builtin.indexers.embedded_rows import Row, Vector
-from lucille.java import as_text
+from lucille.builtin.embedded.filters import exact_values
+from lucille.builtin.embedded.format import connect, create_tables, is_empty, write_meta
+from lucille.builtin.embedded.migration import bring_up_to_date, recipe_key
+from lucille.builtin.embedded.rows import Row, Vector
+from lucille.builtin.embedded.texts import Recipe, finder_for
 
 _ROWS_PER_STATEMENT = 1024
+_KEYS_PER_DELETION = 4096
 _DELETES = tuple(
     f"DELETE FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))"
-    for table, key in [("documents", "key"), ("fulltext", "rowid"), ("vectors", "document"), ("lookups", "document")]
+    for table, key in [("documents", "key"), ("vectors", "document"), ("lookups", "document")]
 )
 
 
@@ -26,10 +29,12 @@ class EmbeddedWriter:
     """Each change is one transaction, which outlasts a kill of the process once its method has returned.
 
     sqlite3 gives up the GIL around each step and may wait milliseconds to get it back from a busy thread. So rows are
-    written many to a statement and read as one aggregate, never one by one.
+    written many to a statement, and keys are read as one aggregate.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, recipe: Recipe) -> None:
+        """Creates or migrates the file. Documents from format 1 are analyzed by `recipe`."""
+        self._has_deleted = False
         self._database = connect(path, writable=True)
         try:
             self._database.execute("PRAGMA page_size = 16384")
@@ -42,6 +47,7 @@ class EmbeddedWriter:
             with self._transaction():
                 if is_empty(self._database):
                     create_tables(self._database)
+                bring_up_to_date(self._database, recipe)
         except BaseException:
             self._database.close()
             raise
@@ -49,16 +55,19 @@ class EmbeddedWriter:
     def write(self, index: str, rows: Sequence[Row], deleted_ids: Sequence[str]) -> None:
         """Adds or replaces `rows` and removes `deleted_ids`."""
         with self._transaction():
+            old_keys = []
             for ids in _chunks([*(row.id for row in rows), *deleted_ids]):
-                old_keys, last_key, lookup_fields = self._database.execute(
-                    "SELECT json_group_array(key), (SELECT coalesce(max(key), 0) FROM documents),"
-                    " (SELECT json_group_array(name) FROM lookup_fields)"
-                    f" FROM documents WHERE index_name = ? AND id IN {_placeholders(len(ids))}",
+                old_keys += self._list(
+                    "SELECT json_group_array(key) FROM documents"
+                    f" WHERE index_name = ? AND id IN {_placeholders(len(ids))}",
                     (index, *ids),
-                ).fetchone()
-                self._delete(old_keys)
+                )
+            self._delete(old_keys)
             if rows:
-                self._add(index, list(enumerate(rows, last_key + 1)), msgspec.json.decode(lookup_fields))
+                self._add(index, rows)
+
+    def write_meta(self, name: str, value: str) -> None:
+        write_meta(self._database, name, value)
 
     def delete_by_field(self, index: str, field: str, value: str) -> None:
         """The first use of a field reads every document, to fill `lookups`. From then on, writes keep that current."""
@@ -67,15 +76,16 @@ class EmbeddedWriter:
                 documents = self._database.execute("SELECT key, id, fields FROM documents")
                 while chunk := documents.fetchmany(100):
                     self._add_lookups(chunk, [field])
-            (keys,) = self._database.execute(
+            keys = self._list(
                 "SELECT json_group_array(key) FROM lookups CROSS JOIN documents ON key = document"
                 " WHERE field = ? AND value = ? AND index_name = ?",
                 (field, value, index),
-            ).fetchone()
+            )
             self._delete(keys)
 
     def flush(self) -> None:
         """Moves what was written from the log to the file and the disk, as far as readers allow."""
+        self._forget_unused_languages()
         self._database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def close(self) -> None:
@@ -90,15 +100,23 @@ class EmbeddedWriter:
         with self._database:
             yield
 
-    def _add(self, index: str, rows: list[tuple[int, Row]], lookup_fields: list[str]) -> None:
-        self._insert("documents", [(key, index, row.id, row.fields) for key, row in rows])
-        # FTS5 makes a segment for each statement, so one statement must bring all the texts.
+    def _add(self, index: str, new_rows: Sequence[Row]) -> None:
+        (last_key,) = self._database.execute("SELECT coalesce(max(key), 0) FROM documents").fetchone()
+        rows = list(enumerate(new_rows, last_key + 1))
+        recipes = {recipe: recipe_key(self._database, recipe) for recipe in {row.recipe for row in new_rows}}
+        self._insert("documents", [(key, index, row.id, row.fields, recipes[row.recipe]) for key, row in rows])
         self._insert("texts", [(key, row.title, row.body, row.labels) for key, row in rows])
-        self._database.execute("INSERT INTO fulltext (rowid, title, body, labels) SELECT * FROM texts")
-        self._database.execute("DELETE FROM texts")
+        self._apply_texts(None)
         self._add_vectors([(key, vector) for key, row in rows for vector in row.vectors])
-        if lookup_fields:
+        if lookup_fields := self._list("SELECT json_group_array(name) FROM lookup_fields"):
             self._add_lookups([(key, row.id, row.fields) for key, row in rows], lookup_fields)
+
+    def _apply_texts(self, command: str | None) -> None:
+        """Adds the terms in `texts`, or deletes them. It is one statement, as FTS5 makes a segment for each."""
+        self._database.execute(
+            "INSERT INTO fulltext (fulltext, rowid, title, body, labels) SELECT ?, * FROM texts", (command,)
+        )
+        self._database.execute("DELETE FROM texts")
 
     def _add_vectors(self, vectors: list[tuple[int, Vector]]) -> None:
         @functools.cache
@@ -116,9 +134,7 @@ class EmbeddedWriter:
         for key, doc_id, as_json in documents:
             fields = msgspec.json.decode(as_json) | {"id": doc_id}
             for name in names:
-                values = fields[name] if isinstance(fields.get(name), list) else [fields.get(name)]
-                texts = {as_text(value) for value in values if isinstance(value, str | int | float)}
-                lookups += [(key, name, text) for text in texts]
+                lookups += [(key, name, text) for text in exact_values(fields.get(name))]
         self._insert("lookups", lookups)
 
     def _insert(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
@@ -126,10 +142,35 @@ class EmbeddedWriter:
             values = ",".join([_placeholders(len(chunk[0]))] * len(chunk))
             self._database.execute(f"INSERT INTO {table} VALUES {values}", list(chain(*chunk)))
 
-    def _delete(self, keys_as_json: str) -> None:
-        if keys_as_json != "[]":
+    def _delete(self, keys: list[int]) -> None:
+        for start in range(0, len(keys), _KEYS_PER_DELETION):
+            keys_as_json = msgspec.json.encode(keys[start : start + _KEYS_PER_DELETION]).decode()
+            self._has_deleted = True
+            self._delete_terms(keys_as_json)
             for statement in _DELETES:
                 self._database.execute(statement, (keys_as_json,))
+
+    def _delete_terms(self, keys_as_json: str) -> None:
+        documents = self._database.execute(
+            "SELECT documents.key, fields, recipes.recipe FROM documents JOIN recipes ON recipes.key = documents.recipe"
+            " WHERE documents.key IN (SELECT value FROM json_each(?))",
+            (keys_as_json,),
+        )
+        while chunk := documents.fetchmany(32):
+            self._insert("texts", [(key, *finder_for(recipe).terms(fields)) for key, fields, recipe in chunk])
+        self._apply_texts("delete")
+
+    def _forget_unused_languages(self) -> None:
+        """A query is analyzed in the language of each recipe, so one that no document has any more must go."""
+        languages = self._list("SELECT json_group_array(DISTINCT json_extract(recipe, '$.language')) FROM recipes")
+        if self._has_deleted and len(languages) > 1:
+            self._database.execute("DELETE FROM recipes WHERE key NOT IN (SELECT recipe FROM documents)")
+        self._has_deleted = False
+
+    def _list(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """The JSON array that a statement gives."""
+        (as_json,) = self._database.execute(statement, parameters).fetchone()
+        return msgspec.json.decode(as_json, type=list)
 
 
 def _placeholders(count: int) -> str:

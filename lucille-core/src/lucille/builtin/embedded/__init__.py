@@ -1,0 +1,1 @@
+"""The inside of the embedded index. SQLiteIndexer writes it, and `lucille.EmbeddedIndex` reads it."""

@@ -1,0 +1,136 @@
+"""The analyzer, which turns text into the terms that the embedded index holds and is asked for."""
+
+import functools
+import re
+import unicodedata
+from typing import NamedTuple
+
+import Stemmer  # type: ignore[import-not-found]
+
+from lucille.builtin.embedded.letters import kinds, lower_case, without_accents
+
+ANALYZER_VERSION = f"1, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
+"""Names all that decides a document's terms. Raise the number with a change to them here, in `letters` or `texts`."""
+STOP_WORDS = frozenset(
+    "a about also am an and any are as at be been being both but by can could did do does each for from had has "  # noqa: SIM905
+    "have having he her him his how i if in into is it its me might must my of on or other our s shall she should "
+    "so some such t than that the their them then there these they this those to us very was we were what when "
+    "where which who whom whose why will with would you your".split()
+)
+
+# These patterns match a text's `kinds`.
+_WORD = re.compile(r"(?P<unspaced>(?:c[vm]*)+)|[Aax9n][Aax9nm]*(?P<sign>(?<=[Aa])(?:\+\+|#)(?![Aax+#]))?")
+_LETTERS_OR_DIGITS = re.compile(r"[Aax][Aaxm]*|9+|n+")
+_CAMEL_CASE_PART = re.compile(r"9+|n+|(?:Am*)+?(?=Am*am*a)|(?:Am*)+[axm]*|[ax][axm]*")
+_CHARACTER = re.compile(r"c[vm]*")
+
+_LONGEST_CACHED = 100
+_MOST_CACHED = 100_000
+_SAME_STEMMER = {"nb": "no", "nn": "no", "bs": "sr", "hr": "sr"}
+
+
+class Token(NamedTuple):
+    """A term, and where in the text it comes from."""
+
+    term: str
+    start: int
+    end: int
+
+
+class Word(NamedTuple):
+    """A word of a text, or a run of characters in a script that has no spaces."""
+
+    tokens: list[Token]
+    """The usual way to find it: `XR500` has `xr` and `500`."""
+    variants: list[list[Token]]
+    """Other ways: `get`, `user` and `account` for `getUserAccount`."""
+    unspaced: bool = False
+
+    def all_tokens(self) -> list[Token]:
+        """In the order in which they are indexed."""
+        return [token for variant in self.variants for token in variant] + self.tokens
+
+
+class Analyzer(dict[str, str]):
+    """Finds the words of one language. As a dict, it gives the terms of a chunk: a piece of text without spaces."""
+
+    def __init__(self, language: str) -> None:
+        self.stop_words = STOP_WORDS if language == "en" else frozenset()
+        try:
+            self._stem = Stemmer.Stemmer(_SAME_STEMMER.get(language, language), 0).stemWord
+        except KeyError:
+            self._stem = str
+
+    def terms(self, text: str) -> str:
+        """The terms of a text, with spaces between them."""
+        return " ".join(map(self.__getitem__, text.split()))
+
+    def __missing__(self, chunk: str) -> str:
+        terms = " ".join([token.term for word in self.words(chunk) for token in word.all_tokens()])
+        if len(chunk) <= _LONGEST_CACHED:
+            if len(self) >= _MOST_CACHED:
+                self.clear()
+            self[chunk] = terms
+        return terms
+
+    def words(self, chunk: str) -> list[Word]:
+        shape = kinds(chunk)
+        words: list[Word] = []
+        previous = None
+        for found in _WORD.finditer(shape):
+            if found["unspaced"]:
+                characters = _CHARACTER.finditer(shape, *found.span())
+                words.append(Word([Token(_plain(chunk[c.start() : c.end()]), *c.span()) for c in characters], [], True))
+            elif (word := self._word(chunk, shape, found)).tokens:
+                if previous and _could_be_one_word(chunk, previous, found):
+                    joined = lower_case(chunk[previous.start() : found.end()].replace("-", ""))
+                    word.variants.append([Token(self._term(joined), previous.start(), found.end())])
+                words.append(word)
+            previous = found
+        return words
+
+    def _word(self, chunk: str, shape: str, found: re.Match[str]) -> Word:
+        start, end = found.start(), found.start("sign") if found["sign"] else found.end()
+        text = chunk[start:end]
+        parts = [part.span() for part in _LETTERS_OR_DIGITS.finditer(shape, start, end)]
+        word = Word(self._tokens(chunk, parts), [])
+        if found["sign"]:  # C++ is not C, but Notepad++ is also Notepad.
+            signed = [Token(_plain(text) + found["sign"], *found.span())]
+            return Word(signed, [word.tokens] if len(text) > 1 else [])
+        if len(text) > 1 and text.isupper() and text.lower() in self.stop_words:  # IT is not "it".
+            return Word([Token(f"{text.lower()}_", start, end)], [word.tokens])
+        if "A" in shape[start + 1 : end]:
+            camel_parts = [part.span() for part in _CAMEL_CASE_PART.finditer(shape, start, end)]
+            if camel_parts != parts:
+                word.variants.append(self._tokens(chunk, camel_parts))
+        if not text.isascii():
+            # A stemmer knows some endings only by their accents, so a word that is typed without them has another stem.
+            typed = self._tokens(chunk, parts, accents=False)
+            if typed != word.tokens:
+                word.variants.append(typed)
+        return word
+
+    def _tokens(self, chunk: str, spans: list[tuple[int, int]], *, accents: bool = True) -> list[Token]:
+        normalize = lower_case if accents else _plain
+        return [Token(term, start, end) for start, end in spans if (term := self._term(normalize(chunk[start:end])))]
+
+    def _term(self, word: str) -> str:
+        return without_accents(self._stem(word) or word)
+
+
+@functools.cache
+def analyzer_for(language: str) -> Analyzer:
+    return Analyzer(language)
+
+
+def _plain(text: str) -> str:
+    return without_accents(lower_case(text))
+
+
+def _could_be_one_word(chunk: str, first: re.Match[str], second: re.Match[str]) -> bool:
+    """Whether people also write the two without their hyphen, as with `e-mail` and `Wi-Fi`."""
+    return (
+        len(first[0]) <= 2
+        and chunk[first.end() : second.start()] == "-"
+        and set(first[0] + second[0]) <= {"A", "a", "m"}
+    )

@@ -1,0 +1,69 @@
+"""Migration of an embedded index that another release wrote, or other versions of the stemmers and of Unicode."""
+
+import logging
+import sqlite3
+from typing import Any
+
+import msgspec
+
+from lucille.builtin.embedded import format1
+from lucille.builtin.embedded.analyzer import ANALYZER_VERSION
+from lucille.builtin.embedded.format import FULLTEXT_TABLE, RECIPES_TABLE, format_of, read_meta, write_meta
+from lucille.builtin.embedded.rows import recipe_as_json
+from lucille.builtin.embedded.texts import Recipe, TextFinder, finder_for
+
+log = logging.getLogger("lucille")
+
+
+def bring_up_to_date(database: sqlite3.Connection, recipe: Recipe) -> None:
+    """Works within the caller's transaction, so that a kill leaves the file as it was."""
+    if format_of(database) == 1:
+        _add_recipes(database, recipe)
+        database.execute("PRAGMA user_version = 2")
+    if read_meta(database, "analyzer") != ANALYZER_VERSION:
+        if database.execute("SELECT 1 FROM documents LIMIT 1").fetchall():
+            log.info("Building the embedded index's terms again, as another version made them")
+        _rebuild_fulltext(database)
+        write_meta(database, "analyzer", ANALYZER_VERSION)
+
+
+def recipe_key(database: sqlite3.Connection, as_json: str) -> Any:
+    """The key of a recipe, which is added if it is new."""
+    database.execute("INSERT OR IGNORE INTO recipes VALUES (NULL, ?)", (as_json,))
+    return database.execute("SELECT key FROM recipes WHERE recipe = ?", (as_json,)).fetchone()[0]
+
+
+def _add_recipes(database: sqlite3.Connection, recipe: Recipe) -> None:
+    finder = TextFinder(recipe)
+
+    def recipe_of(fields: str, searched_text: str | None) -> str:
+        skipped = format1.skipped_keys(msgspec.json.decode(fields), searched_text or "", finder)
+        return recipe_as_json(recipe, frozenset(skipped))
+
+    database.execute(RECIPES_TABLE)
+    database.execute("ALTER TABLE documents ADD COLUMN recipe INTEGER NOT NULL DEFAULT 0")
+    last_key = 0
+    while documents := database.execute(
+        "SELECT key, fields, title || char(10) || body || char(10) || labels"
+        " FROM documents LEFT JOIN fulltext ON fulltext.rowid = key WHERE key > ? ORDER BY key LIMIT 100",
+        (last_key,),
+    ).fetchall():
+        recipes = {key: recipe_of(fields, text) for key, fields, text in documents}
+        keys = {each: recipe_key(database, each) for each in set(recipes.values())}
+        updates = [(keys[each], key) for key, each in recipes.items()]
+        database.executemany("UPDATE documents SET recipe = ? WHERE key = ?", updates)
+        last_key = documents[-1][0]
+
+
+def _rebuild_fulltext(database: sqlite3.Connection) -> None:
+    database.execute("DROP TABLE fulltext")
+    for statement in FULLTEXT_TABLE:
+        database.execute(statement)
+    documents = database.execute(
+        "SELECT documents.key, fields, recipes.recipe"
+        " FROM documents CROSS JOIN recipes ON recipes.key = documents.recipe ORDER BY documents.key"
+    )
+    database.executemany(
+        "INSERT INTO fulltext (rowid, title, body, labels) VALUES (?, ?, ?, ?)",
+        ((key, *finder_for(recipe).terms(fields)) for key, fields, recipe in documents),
+    )

@@ -1,0 +1,152 @@
+"""How a document is divided among the embedded index's tables."""
+
+import datetime
+import functools
+import math
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from lucille import Document, Upsert, to_json
+from lucille.builtin.embedded.format import OWN_VECTOR, little_endian
+from lucille.builtin.embedded.texts import CHILDREN, Recipe, finder_for
+
+MIN_VECTOR_LENGTH = 64
+MODEL_SUFFIX = "_model"
+
+_MAX_DEPTH = 200
+_NO_TEXT = (bytes, bytearray, memoryview, datetime.date, datetime.time, datetime.timedelta)
+_HALF_OF_A_PAIR = re.compile("[\ud800-\udfff]")
+_SPELT_HALF = re.compile("\ufffd(d[89a-f][0-9a-f]{2})")
+
+
+class Vector(Struct, gc=False):
+    """One row of the table `vectors`."""
+
+    child: int
+    field: str
+    model: str
+    data: bytes
+
+
+class Row(Struct, gc=False):
+    """A document, ready to be written."""
+
+    id: str
+    fields: str
+    """JSON, without the vectors."""
+    recipe: str
+    """The Recipe, as JSON, that gave the terms in `title`, `body` and `labels`."""
+    title: str
+    body: str
+    labels: str
+    vectors: list[Vector]
+
+
+class RowMaker:
+    """Takes a document's vectors out, and makes JSON and terms of the rest."""
+
+    def __init__(self, recipe: Recipe, vector_fields: Collection[str]) -> None:
+        self._recipe = recipe
+        self._vector_fields = frozenset(vector_fields)
+
+    def row(self, upsert: Upsert) -> Row:
+        """Raises ValueError for a document that cannot be stored."""
+        vectors: list[Vector] = []
+        skipped: set[str] = set()
+        fields = self._without_vectors(upsert.body, upsert.document.fields, OWN_VECTOR, vectors, skipped)
+        if upsert.children:
+            whole = upsert.document.children
+            children = []
+            for position, child in enumerate(upsert.children):
+                unfiltered = whole[position].fields if position < len(whole) else child
+                children.append(self._without_vectors(child, unfiltered, position, vectors, skipped))
+            fields = {**fields, CHILDREN: children}
+        try:
+            as_json = to_json(fields).decode()
+        except ValueError:
+            as_json = to_json(valid_unicode(fields)).decode()
+        recipe = recipe_as_json(self._recipe, frozenset(skipped))
+        title, body, labels = finder_for(recipe).terms(as_json)
+        return Row(stored_id(upsert.id), as_json, recipe, title, body, labels, vectors)
+
+    def _without_vectors(
+        self,
+        fields: dict[str, Any],
+        unfiltered: Mapping[str, Any],
+        child: int,
+        vectors: list[Vector],
+        skipped: set[str],
+    ) -> dict[str, Any]:
+        """Returns the fields to keep as JSON. Adds to `vectors`, and to the keys whose values are `skipped`."""
+        kept = fields
+        for name, value in fields.items():
+            if type(value) is str or type(value) is int:
+                continue
+            if hasattr(value, "tolist") and not isinstance(value, memoryview):
+                value = value.tolist()
+            if isinstance(value, list | tuple) and value and isinstance(value[0], float | int):
+                model = unfiltered.get(name + MODEL_SUFFIX)
+                model = model if isinstance(model, str) else ""
+                if name in self._vector_fields or _looks_like_vector(value, 2 if model else MIN_VECTOR_LENGTH):
+                    vectors.append(Vector(child, name, model, _pack(name, value)))
+                    kept = {key: item for key, item in kept.items() if key != name}
+                    skipped.add(name + MODEL_SUFFIX)
+                    continue
+            _find_skipped(name, value, skipped, depth=0)
+        return kept
+
+
+@functools.lru_cache(maxsize=256)
+def recipe_as_json(recipe: Recipe, skipped: frozenset[str]) -> str:
+    return to_json(msgspec.structs.replace(recipe, skipped=valid_unicode(sorted(skipped)))).decode()
+
+
+def stored_id(doc_id: str) -> str:
+    """The id with each half of a surrogate pair as U+FFFD and its number, so that different ids stay different."""
+    return doc_id if doc_id.isascii() else _HALF_OF_A_PAIR.sub(lambda half: f"\ufffd{ord(half[0]):x}", doc_id)
+
+
+def original_id(stored: str) -> str:
+    return _SPELT_HALF.sub(lambda half: chr(int(half[1], 16)), stored)
+
+
+def _looks_like_vector(values: Collection[object], min_length: int) -> bool:
+    return len(values) >= min_length and set(map(type, values)) - {int} == {float}
+
+
+def _pack(name: str, values: Collection[float]) -> bytes:
+    try:
+        vector = little_endian(values)
+        if math.isfinite(sum(values)) and max(values) < 3.4e38 and min(values) > -3.4e38:
+            return vector.tobytes()
+    except (TypeError, OverflowError):
+        pass
+    raise ValueError(f'the vector "{name}" holds something that is not a finite 32-bit number')
+
+
+def _find_skipped(key: str, value: object, skipped: set[str], depth: int) -> None:
+    """Adds the keys under which there are bytes or dates, which JSON turns into text."""
+    if isinstance(value, _NO_TEXT):
+        skipped.add(key)
+    elif depth > _MAX_DEPTH:
+        raise ValueError(f"its values are nested more than {_MAX_DEPTH} deep")
+    elif isinstance(value, list | tuple):
+        for item in value:
+            if type(item) is not str:
+                _find_skipped(key, item, skipped, depth + 1)
+    elif isinstance(value, dict | Document):
+        for inner_key, item in value.items():
+            _find_skipped(str(inner_key), item, skipped, depth + 1)
+
+
+def valid_unicode(value: Any) -> Any:
+    """The value with U+FFFD in place of each half of a surrogate pair, such as an emoji that was cut."""
+    if isinstance(value, str):
+        return _HALF_OF_A_PAIR.sub("\ufffd", value)
+    if isinstance(value, dict | Document):
+        return {valid_unicode(key): valid_unicode(item) for key, item in value.items()}
+    return [valid_unicode(item) for item in value] if isinstance(value, list | tuple) else value
