@@ -1,6 +1,5 @@
 """The pages of a PDF or an image file, as pictures."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import BinaryIO, Protocol
@@ -9,12 +8,12 @@ import pypdfium2  # type: ignore[import-untyped]
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lucille import StageError
+from lucille_ocr.pdfium_lock import PDFIUM_LOCK
 from lucille_ocr.tesseract import DPI
 
 MAX_PIXELS = 150_000_000  # A0 paper at 300 DPI has 140 million.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
 _SCALE = DPI / 72
-_PDFIUM = threading.Lock()  # It allows one call at a time in a process, even on different files.
 
 
 class Pages(Protocol):
@@ -47,20 +46,20 @@ def open_pages(file: BinaryIO) -> Iterator[Pages]:
 
 class _PdfPages:
     def __init__(self, file: BinaryIO) -> None:
-        with _PDFIUM:
+        with PDFIUM_LOCK:
             self._pdf = pypdfium2.PdfDocument(file)
             self._pdf.init_forms()  # Or what was typed into a form is not drawn.
             self.count = len(self._pdf)
 
     def picture(self, number: int) -> Image.Image:
-        with _PDFIUM, closing(self._pdf[number]) as page:
+        with PDFIUM_LOCK, closing(self._pdf[number]) as page:
             _check_size(*(side * _SCALE for side in page.get_size()))
             with closing(page.render(scale=_SCALE, grayscale=True)) as bitmap:
                 picture: Image.Image = bitmap.to_pil().copy()
         return picture
 
     def close(self) -> None:
-        with _PDFIUM:
+        with PDFIUM_LOCK:
             self._pdf.close()
 
 

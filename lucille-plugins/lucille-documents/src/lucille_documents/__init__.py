@@ -1,0 +1,1 @@
+"""PDF, Office, HTML and mail files as Markdown."""

@@ -1,0 +1,96 @@
+"""The lines of text on a page, each with its place and its font."""
+
+import functools
+import itertools
+import re
+import statistics
+from collections import Counter
+from dataclasses import dataclass
+
+from liteparse import TextItem
+
+from lucille_documents.pdf import right_to_left
+
+_BOLD = re.compile(r"bold|black|heavy|demi|-medi(?:ital)?$|(?:cm|sf)(?:ss)?bx|cmb\d|-bd", re.IGNORECASE)
+_MONOSPACED = re.compile(r"mono(?!type)|nimbusmon|courier|consol|menlo|monaco|typewriter|(?:cm|sf|tx)(?:sl|i)?tt", re.I)
+_WORD_GAP = 0.12  # Of the font's size.
+
+
+@dataclass(slots=True)
+class Line:
+    """One line of a column. Lengths are in points, from the page's top left corner."""
+
+    text: str
+    left: float
+    right: float
+    middle: float
+    """Half way between its top and its bottom."""
+    size: float
+    is_bold: bool
+    is_monospaced: bool
+
+
+@dataclass(slots=True)
+class Table:
+    rows: list[list[str]]
+    middle: float
+
+
+@dataclass(slots=True)
+class Page:
+    """A page's lines and tables in reading order."""
+
+    height: float
+    parts: list[Line | Table]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [part for part in self.parts if isinstance(part, Line)]
+
+
+def middle(item: TextItem) -> float:
+    return item.y + item.height / 2
+
+
+def make_lines(items: list[TextItem]) -> list[Line]:
+    """Groups the items of one column by their height on the page."""
+    rows: list[list[TextItem]] = []
+    for item in sorted(items, key=middle):
+        tallest = max(rows[-1], key=lambda each: each.height) if rows else None
+        if tallest and middle(item) - middle(tallest) < max(tallest.height, item.height) / 2:
+            rows[-1].append(item)
+        else:
+            rows.append([item])
+    return [_line(sorted(row, key=lambda item: item.x)) for row in rows]
+
+
+def _line(items: list[TextItem]) -> Line:
+    sizes: Counter[float] = Counter()
+    bold = monospaced = 0
+    for item in items:
+        length = len(item.text)
+        sizes[round(item.font_height or item.height, 1)] += length
+        is_bold, is_monospaced = _style(item.font_name or "")
+        bold += length * is_bold
+        monospaced += length * is_monospaced
+    size = max(sizes, key=sizes.__getitem__) or 1.0
+    texts = [items[0].text]
+    for before, item in itertools.pairwise(items):
+        texts += [" " if item.x - before.x - before.width > size * _WORD_GAP else "", item.text]
+    if right_to_left.prevails("".join(texts)):
+        texts = right_to_left.in_reading_order(texts)
+    return Line(
+        text="".join(texts).strip(),
+        left=items[0].x,
+        right=max(item.x + item.width for item in items),
+        middle=statistics.median(map(middle, items)),
+        size=size,
+        is_bold=bold > 0 and bold + monospaced >= 0.9 * sizes.total(),
+        is_monospaced=monospaced >= 0.9 * sizes.total(),
+    )
+
+
+@functools.lru_cache(1024)
+def _style(font: str) -> tuple[bool, bool]:
+    """Whether the font is bold, and whether it is monospaced. Only its name tells: the stated weight is often wrong."""
+    return bool(_BOLD.search(font)), bool(_MONOSPACED.search(font))

@@ -1,0 +1,53 @@
+"""Drops running headers, footers and page numbers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from lucille_documents.pdf.lines import Line, Page
+
+_MARGIN = 0.12  # Of the page's height.
+_MAX_LINES = 3
+_PAGE_NUMBER = re.compile(
+    r"\W*(?:(?:page|seite|p\.?) *)?(?:\d{1,4}(?: *(?:/|of|von|de|sur) *\d+)?|[ivx]{1,5})\W*", re.I
+)
+_NUMBER_IN_LINE = re.compile(r"^(\d{1,4})(?= )|(?<= )(\d{1,4})$|(?<![\d/])(\d{1,4}) ?(?:/|of) ?\d+(?![\d/])")
+
+
+def drop_running_lines(pages: list[Page], body_size: float) -> None:
+    """Drops the lines in the margins that come again on other pages, or whose number goes up with the page's."""
+    candidates = [(number, line) for number, page in enumerate(pages) for line in _in_margins(page, body_size)]
+    pages_with: defaultdict[Hashable, set[int]] = defaultdict(set)
+    for number, line in candidates:
+        for key in _keys(line, number):
+            pages_with[key].add(number)
+    least = 3 if len(pages) > 4 else 2
+    running: defaultdict[int, set[int]] = defaultdict(set)
+    for number, line in candidates:
+        if _PAGE_NUMBER.fullmatch(line.text) or any(len(pages_with[key]) >= least for key in _keys(line, number)):
+            running[number].add(id(line))
+    for number, lines in running.items():
+        # What stands alone on a page is its content.
+        if rest := [part for part in pages[number].parts if id(part) not in lines]:
+            pages[number].parts = rest
+
+
+def _keys(line: Line, page_number: int) -> Iterator[Hashable]:
+    """What a running line shares with its like on other pages."""
+    place = round(line.middle / 6)
+    yield place, line.text
+    for found in _NUMBER_IN_LINE.finditer(line.text):
+        yield place, int(found[found.lastindex or 0]) - page_number
+
+
+def _in_margins(page: Page, body_size: float) -> Iterator[Line]:
+    """The outermost lines, where a gap sets them apart from the rest and they are no larger than the text."""
+    downwards = sorted(page.lines, key=lambda line: line.middle)
+    for lines, edge in ((downwards, 0.0), (downwards[::-1], page.height)):
+        apart = 0
+        for position, line in enumerate(lines[:_MAX_LINES]):
+            if abs(line.middle - edge) > page.height * _MARGIN or line.size > body_size * 1.1:
+                break
+            if position + 1 == len(lines) or abs(lines[position + 1].middle - line.middle) > 1.7 * line.size:
+                apart = position + 1
+        yield from lines[:apart]

@@ -1,0 +1,5 @@
+"""The lock around PDFium, which allows one call at a time in a process. lucille-documents takes it too."""
+
+import threading
+
+PDFIUM_LOCK = threading.Lock()
