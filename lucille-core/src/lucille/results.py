@@ -70,6 +70,8 @@ class RunResult:
     """Why the run failed."""
     failures: list[FailedDocument] = field(default_factory=list, repr=False)
     """The first few failed documents. All of them are dead letters."""
+    problems: list[str] = field(default_factory=list)
+    """Why the index may be wrong though the run finished, each with what mends it. Any makes the exit code 3."""
     allowed_failures: int = 0
     """How many failed documents `runner.allowedFailures` comes to in this run."""
     seconds: float = 0.0
@@ -80,18 +82,22 @@ class RunResult:
 
     @property
     def status(self) -> Literal["success", "partial", "failure"]:
-        """`failure` if the run did not finish, `partial` if it did and a document failed, or else `success`."""
-        return "failure" if self.error is not None else "partial" if self.failed else "success"
+        """`failure` if the run did not finish, `partial` if it did with a failed document or a problem."""
+        if self.error is not None:
+            return "failure"
+        return "partial" if self.failed or self.problems else "success"
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.error is not None else 3 if self.failed > self.allowed_failures else 0
+        if self.error is not None:
+            return 1
+        return 3 if self.failed > self.allowed_failures or self.problems else 0
 
     def raise_for_status(self) -> "RunResult":
-        """Raises LucilleError if the run failed, or more documents did than `runner.allowedFailures` allows."""
+        """Raises LucilleError unless the exit code is 0."""
         if self.exit_code:
             first = "".join(f', first "{each.id}" in {each.step}: {each.reason}' for each in self.failures[:1])
-            raise LucilleError(self.error or f"{self.failed} of the documents failed{first}")
+            raise LucilleError(self.error or " ".join(self.problems) or f"{self.failed} of the documents failed{first}")
         return self
 
     def to_dict(self) -> dict[str, Any]:
@@ -100,6 +106,7 @@ class RunResult:
             "status": self.status,
             "runId": self.run_id,
             "error": self.error,
+            "problems": self.problems,
             "seconds": self.seconds,
             "connectors": [
                 {**vars(each), "stages": list(map(asdict, each.stages)), "counters": dict(each.counters)}

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from lucille import Delete, Failure, Indexer, Stage, StageError, Upsert
+from lucille import Delete, Failure, Indexer, Stage, StageError, StoredId, Upsert
 from lucille.config.loading import load_run_config
 from lucille.runtime.replay import dead_letters_of, replay_config
 from lucille.runtime.run import run_config
@@ -22,6 +22,7 @@ class Engine:
         self.indexes = {}
         self.refuses = set()
         self.loses = set()
+        self.marks = {}
         self.alias = self.create()
 
     def create(self):
@@ -57,6 +58,15 @@ class EngineIndexer(Indexer):
             elif each.id not in self.engine.loses:
                 documents[key] = dict(each.body)
 
+    def list_ids(self, index):
+        return iter([StoredId(doc_id, "r2" if on_second else None) for doc_id, on_second in self._documents(index)])
+
+    def write_mark(self, key, value):
+        self.engine.marks[self.engine.alias, key] = value
+
+    def read_mark(self, key):
+        return self.engine.marks.get((self.engine.alias, key))
+
     def begin_rebuild(self):
         return self.engine.create()
 
@@ -87,7 +97,7 @@ class Witness(Stage):
             raise StageError("bad")
 
 
-class LaneSpec:
+class Job:
     """A config that syncs the folder `data` into an engine."""
 
     def __init__(self, engine):
@@ -101,6 +111,8 @@ class LaneSpec:
         self.stages = [{"class": Witness}]
         self.indexing = {}
         self.more_connectors = []
+        self.more_blocks = {}
+        self.path = None
         Path("data").mkdir()
 
     def cut_into_paragraphs(self):
@@ -118,14 +130,16 @@ class LaneSpec:
         return path
 
     def config(self):
-        return load_run_config(
+        config = load_run_config(
             {
                 "connectors": [{**each, "pipeline": "main"} for each in (self.connector, *self.more_connectors)],
                 "pipelines": [{"name": "main", "stages": self.stages}],
                 "indexer": {"class": "engines.EngineIndexer", **self.indexing},
                 "engine": {"engine": self.engine},
+                **self.more_blocks,
             }
         )
+        return replace(config, path=self.path)
 
     def run(self, status="success", *, runner=run_config, **options):
         Path("calls").write_text("")
@@ -153,4 +167,4 @@ def engine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def job(engine):
-    return LaneSpec(engine)
+    return Job(engine)

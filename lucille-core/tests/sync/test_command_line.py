@@ -87,8 +87,8 @@ def test_plan_and_why(synced):
     before = [Path(name).read_bytes() for name in (".lucille/state.db", "lucille.db")]
     plan = synced.lucille("run", "--plan", "--report", "plan.json").stdout.splitlines()
     assert plan[:3] == [
-        "process r1  (it changed)",
-        "delete  r3  (it is gone from the source)",
+        "process r1 of data/a.csv  (it changed)",
+        "delete  r3 of data/a.csv  (it is gone from the source)",
         "rows: 1 to process, 1 to delete, 2 unchanged",
     ]
     assert json.loads(Path("plan.json").read_text())["connectors"][0]["process"] == {"it changed": 1}

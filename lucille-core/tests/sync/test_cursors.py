@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from lucille import Connector, Document
+from lucille import Connector, Document, setting
 from lucille_testing import run_connector
 
 
 class Changes(Connector):
     """Each change is an id with its text, or with none for a deletion."""
 
-    log: list[list[str]]
+    log: list[list[str]] = setting(tuning=True)  # It stands for the source, not for a setting.
 
     def execute(self, publisher):
         for position in range(publisher.cursor or 0, len(self.log)):

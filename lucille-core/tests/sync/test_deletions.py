@@ -72,7 +72,7 @@ def test_filtered_files_count_as_present(filled, filters):
 
 
 def test_a_file_that_becomes_unreadable_keeps_its_documents(filled):
-    Path("data/a/1.jsonl").write_bytes(b"\xff\xfe")
+    Path("data/a/1.jsonl").write_bytes(b"\xff\xff")
     assert (filled.run("partial").deleted, len(filled.engine.texts())) == (0, 4)
 
 

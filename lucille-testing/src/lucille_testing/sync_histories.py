@@ -6,23 +6,15 @@ They test an indexer or a state store as much as sync itself.
 import contextlib
 import copy
 import json
-import os
 import random
-import signal
-import subprocess
-import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
-from unittest import mock
 
 import lucille
-from lucille import Connector, Document, Publisher, Stage, StageError, StateError, setting
-from lucille.runtime.indexing.retry import RetryingSender
-from lucille.state.store import JobState
-from lucille_testing.runs import run_config
-
-Record = dict[str, Any]
+from lucille import Connector, Document, Publisher
+from lucille.config.loading import load_run_config
+from lucille_testing.folder_histories import play_folder_history
+from lucille_testing.sync_parts import Record, assert_verified, can_verify, run_cut_off, texts_of
 
 _IDS = "abcdefghij"
 
@@ -48,52 +40,40 @@ class Shelves(Connector):
         publisher.listing_complete()
 
 
-class Cut(Stage):
-    """Gives a record as many children as it has `parts`, and drops it if it has none."""
-
-    edition: int
-    fail: str = setting("", tuning=True)
-
-    def process_document(self, doc: Document) -> Iterator[Document]:
-        doc["text"] = f"{doc['text']} in edition {self.edition}"
-        for part in range(doc["parts"]):
-            yield Document(f"{doc.id}-{part + self.edition}", text=doc["text"], shelf=doc["shelf"])
-        if doc.id == self.fail:
-            raise StageError("it is told to")
-        if not doc["parts"]:
-            doc.drop()
-
-
 def play_sync_history(
     seed: int, config: Mapping[str, Any], read_index: Callable[[], Mapping[str, str]], *, sigkill: bool = False
 ) -> None:
     """Plays one history into an empty index. `read_index` returns each document's `text` by its id.
 
     `config` has the blocks for the indexer and for `runner.state`. Without `sigkill`, a run is cut off by making all
-    its writes to both fail from some step on.
+    its writes to both fail from some step on. Every fourth seed plays with two configs and real folders, if the
+    indexer can list its ids.
     """
+    if seed % 4 == 3 and can_verify(config):
+        play_folder_history(seed, config, read_index, sigkill=sigkill)
+        return
     world = _World(random.Random(seed), config)
     for _ in range(world.random.randint(2, 6)):
         world.change()
-        troubled, step = world.config(troubled=True), world.random.choice([None, world.random.randrange(30)])
-        if sigkill and step is not None:
-            command = [sys.executable, "-m", __name__, json.dumps(troubled), str(step)]
-            assert subprocess.run(command, check=False).returncode in (0, -signal.SIGKILL)
-        else:
-            with _cut_off(step, _refuse):
-                lucille.run(troubled)
+        run_cut_off(
+            world.config(troubled=True), world.random.choice([None, world.random.randrange(40)]), sigkill=sigkill
+        )
     if world.random.random() < 0.5:
         world.change()
     clean = world.config(troubled=False)
     lucille.run(clean).raise_for_status()
-    full_run = run_config({**clean, "worker": {}})
-    expected = {doc.id: doc["text"] for doc in full_run.indexed}
+    published = [record for records in clean["connectors"][0]["shelves"].values() for record in records]
+    expected = texts_of(published, clean["pipelines"][0]["stages"][0]["edition"])
     assert (found := dict(read_index())) == expected, f"after history {seed} the index is {found}, not {expected}"
 
     [again] = lucille.run(clean).raise_for_status().connectors
-    ids = [doc.id for doc in full_run.published]
-    assert (again.published, again.deleted) == (sum(ids.count(each) > 1 for each in ids), 0), f"history {seed}"
+    ids = [record["id"] for record in published]
+    repeated = sum(ids.count(each) > 1 for each in ids)
+    assert again.published == repeated, f"history {seed}"
+    assert repeated or not again.deleted, f"history {seed}"
     assert dict(read_index()) == expected
+    if can_verify(clean):
+        assert_verified(load_run_config(clean))
 
 
 class _World:
@@ -111,7 +91,7 @@ class _World:
 
         source = {"shelves": self._shelves, "loose": self._loose, "trouble": trouble(*_IDS, *self._shelves)}
         connector = {"class": "lucille_testing.sync_histories.Shelves", "pipeline": "main", **source}
-        stage = {"class": "lucille_testing.sync_histories.Cut", "edition": self._edition, "fail": trouble(*_IDS)}
+        stage = {"class": "lucille_testing.sync_parts.Cut", "edition": self._edition, "fail": trouble(*_IDS)}
         return {
             **self._config,
             "connectors": [{**connector, "sync": {"maxDeleteShare": 1}}],
@@ -155,33 +135,3 @@ class _World:
             "parts": chance.randint(0, 3),
             "shelf": f"r{chance.randint(1, 2)}",
         }
-
-
-def _refuse() -> None:
-    raise StateError("the run is cut off")
-
-
-@contextlib.contextmanager
-def _cut_off(step: int | None, end: Callable[[], None]) -> Iterator[None]:
-    """Calls `end` before every write to the state or the index, from the one with this number on."""
-    steps, lock = iter(range(sys.maxsize if step is None else step)), threading.Lock()
-
-    def counted(method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any, **options: Any) -> Any:
-            with lock:
-                if next(steps, None) is None:
-                    end()
-            return method(*arguments, **options)
-
-        return call
-
-    with (
-        mock.patch.object(JobState, "transaction", counted(JobState.transaction)),
-        mock.patch.object(RetryingSender, "send", counted(RetryingSender.send)),
-    ):
-        yield
-
-
-if __name__ == "__main__":
-    with _cut_off(int(sys.argv[2]), lambda: os.kill(os.getpid(), signal.SIGKILL)):
-        lucille.run(json.loads(sys.argv[1]))

@@ -10,7 +10,9 @@ import click
 from lucille.cli.java_arguments import translate
 from lucille.components.problems import did_you_mean
 from lucille.errors import ConfigError, LucilleError
+from lucille.plugins.catalog import install_hint
 from lucille.plugins.hooks import HookCaller
+from lucille.url_masking import mask_urls
 
 _COMMANDS = {
     "init": "init",
@@ -22,6 +24,7 @@ _COMMANDS = {
     "failures": "failures",
     "replay": "failures",
     "why": "why",
+    "verify": "verify",
     "components": "components",
     "new-plugin": "new_plugin",
     "completion": "completion",
@@ -52,7 +55,7 @@ class _Root(click.Group):
         name = args[0]
         if not ctx.resilient_parsing and self.get_command(ctx, name) is None:
             if plugin := _PLUGIN_OF_COMMAND.get(name):
-                ctx.fail(f'"{name}" needs a plugin. In a clone of Lucille, run: pip install ./lucille-plugins/{plugin}')
+                ctx.fail(f'"{name}" needs a plugin. {install_hint(plugin)}')
             advice = f" To run it: lucille run {name}" if name.endswith(".conf") else ""
             ctx.fail(f'No command is called "{name}".{advice or did_you_mean(name, self.list_commands(ctx))}')
         return super().resolve_command(ctx, args)
@@ -61,12 +64,12 @@ class _Root(click.Group):
         try:
             return super().invoke(ctx)
         except ConfigError as error:
-            click.echo(str(error), err=True)
+            click.echo(mask_urls(str(error)), err=True)
             if len(error.problems) > 1:
                 click.echo(f"\n{len(error.problems)} problems", err=True)
             ctx.exit(2)
         except LucilleError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(mask_urls(str(error))) from error
         except KeyboardInterrupt:
             ctx.exit(130)
 

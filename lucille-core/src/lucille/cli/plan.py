@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 
 from lucille.cli.logs import set_up_logging
+from lucille.cli.names import name_document
 from lucille.cli.running import write_report
-from lucille.cli.terminal import printable
 from lucille.config.run_config import RunConfig
 from lucille.runtime.session import RunOptions
-from lucille.runtime.sync.plan import Plan, plan_config
+from lucille.url_masking import mask_urls
+from lucille.verification.plan import Plan, Step, plan_config
 
 _EXAMPLES = 20
 
@@ -20,10 +21,11 @@ def show_plan(config: RunConfig, options: RunOptions, *, report: Path | None, ve
     set_up_logging(config, options.run_id, -1 if quiet else 0)
     shown: Counter[str] = Counter()
 
-    def announce(action: str, doc_id: str, reason: str) -> None:
-        shown[action] += 1
-        if not quiet and (verbose or shown[action] <= _EXAMPLES):
-            click.echo(f"{action:7} {printable(doc_id)}  {click.style(f'({reason})', dim=True)}")
+    def announce(step: Step) -> None:
+        shown[step.action] += 1
+        if not quiet and (verbose or shown[step.action] <= _EXAMPLES):
+            reason = click.style(f"({step.reason})", dim=True)
+            click.echo(f"{step.action:7} {name_document(step.id, step.item)}  {reason}")
 
     plans = []
     for plan in plan_config(config, options, announce):
@@ -49,7 +51,7 @@ def _summarize(plan: Plan) -> Iterator[str]:
     if not plan.listing_is_complete:
         yield "  The source was not listed whole, so what is absent from it would stay."
     if plan.objection:
-        yield click.style(f"  The run would fail without --allow-deletes: {plan.objection}.", fg="yellow")
+        yield click.style(f"  The run would fail without --allow-deletes: {mask_urls(plan.objection)}.", fg="yellow")
 
 
 def _as_report(plan: Plan) -> dict[str, object]:
@@ -59,5 +61,5 @@ def _as_report(plan: Plan) -> dict[str, object]:
         "process": dict(plan.process),
         "delete": dict(plan.delete),
         "unchanged": plan.unchanged,
-        "heldBack": plan.objection,
+        "heldBack": plan.objection and mask_urls(plan.objection),
     }

@@ -57,6 +57,20 @@ def carry_out(
     quiet: bool,
 ) -> NoReturn:
     set_up_logging(config, options.run_id, -1 if quiet else verbose)
+    options = replace(options, own_files=[report] if report else [])
+    result, exit_code = run_with_progress(run, config, options, quiet=quiet)
+    try:
+        if report is not None:
+            write_report(report, result.to_dict())
+    finally:
+        click.echo("\n".join(summarize(result, config, conf)))
+    sys.exit(exit_code)
+
+
+def run_with_progress(
+    run: Callable[[RunConfig, RunOptions], RunResult], config: RunConfig, options: RunOptions, *, quiet: bool
+) -> tuple[RunResult, int]:
+    """Runs with lanes in processes, until the end or a signal. Returns the result and the exit code."""
     guard_programs()
     signals = StopSignals(silent=config.log.format == "json")
     with ExitStack() as stack:
@@ -66,9 +80,4 @@ def carry_out(
 
             observers.append(stack.enter_context(ProgressBar()))
         result = run(config, replace(options, isolate=True, observers=observers, stop_requested=signals.stop_requested))
-    try:
-        if report is not None:
-            write_report(report, result.to_dict())
-    finally:
-        click.echo("\n".join(summarize(result, config, conf)))
-    sys.exit(signals.exit_code if signals.exit_code and result.error is not None else result.exit_code)
+    return result, signals.exit_code if signals.exit_code and result.error is not None else result.exit_code

@@ -27,6 +27,7 @@ def summarize(result: RunResult, config: RunConfig, conf: ConfigArgument) -> Ite
         counts = f"{plural(succeeded, 'document')} succeeded and {result.failed:,} failed"
         unchanged = sum(connector.unchanged for connector in result.connectors)
         yield f"{verdict}: {counts} in {result.seconds:.1f} s{f'; {unchanged:,} unchanged' if unchanged else ''}."
+    yield from (click.style(printable(problem), fg="yellow") for problem in result.problems)
     for failure in result.failures[:3]:
         yield printable(f"  {failure.id} ({failure.step}): {failure.reason}")[:300]
     if result.failed:

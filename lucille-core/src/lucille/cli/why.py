@@ -8,6 +8,7 @@ import click
 
 from lucille.builtin.file_uris import path_to_uri
 from lucille.cli.config_argument import ConfigArgument, takes_config
+from lucille.cli.names import name_item
 from lucille.cli.terminal import plural, printable
 from lucille.config.loading import load_run_config
 from lucille.runtime.replay import state_of
@@ -47,11 +48,11 @@ def why(conf: ConfigArgument, subject: str) -> None:
         else:
             click.echo("It is no dead letter. To remember more than failures, give its connector `sync {}`.")
         sys.exit(1)
-    click.echo("\n".join(map(printable, lines)))
+    click.echo("\n".join(printable(config.scrub(line)) for line in lines))
 
 
 def _tell_of_item(item: ItemStory, source: Ledger) -> Iterator[str]:
-    yield f'{item.key}, an item of connector "{source.connector}"'
+    yield f'{name_item(item.key)}, an item of connector "{source.connector}"'
     yield f"  last read: {item.when}, with {plural(item.row.documents, 'document')}"
     if item.row.missed:
         yield f"  missing from the last {plural(item.row.missed, 'run')}"
@@ -65,7 +66,9 @@ def _tell_of_item(item: ItemStory, source: Ledger) -> Iterator[str]:
 
 def _tell_of_document(story: DocumentStory, source: Ledger | None) -> Iterator[str]:
     origin = (
-        "" if source is None else f' of connector "{source.connector}"' + (f", from {story.item}" if story.item else "")
+        ""
+        if source is None
+        else f' of connector "{source.connector}"' + (f", from {name_item(story.item)}" if story.item else "")
     )
     yield f'document "{story.id}"{origin}'
     outcome = _OUTCOMES.get(story.outcome) or ("indexed" if story.outputs else "dropped by the pipeline")

@@ -178,7 +178,10 @@ class Indexer(Component):
         raise NotImplementedError
 
     def count(self, index: str) -> int:
-        """For `--rebuild`: how many top-level documents were written to an index and are still there."""
+        """For `--rebuild`: how many top-level documents were written to an index and are still there.
+
+        If there is no such index, it returns 0, or raises IndexerError with the status 404.
+        """
         raise NotImplementedError
 
     def finish_rebuild(self, index: str) -> None:

@@ -10,3 +10,5 @@ class SyncOptions(Settings):
     """Fields whose change alone does not make a document count as changed."""
     max_delete_share: float = setting(0.5, ge=0, le=1)
     """The share of the documents that one run may delete without `--allow-deletes`."""
+    shared_index: bool = False
+    """Says that something else writes to the index too, so that documents which no connector claims are no fault."""

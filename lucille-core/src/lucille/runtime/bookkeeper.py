@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, LucilleError, RunStopped, describe_error
@@ -15,11 +15,9 @@ from lucille.results import ConnectorResult, FailedDocument
 from lucille.runtime.outbox import LINGER_SECONDS, Outbox
 from lucille.runtime.protocol.batch import Batch, Fault, Receipt
 from lucille.runtime.publisher import ListingComplete
+from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.dead_letters import DeadLetter, DeadLetters
-
-if TYPE_CHECKING:
-    from lucille.runtime.sync.tracker import Tracker
 
 
 class Recorder(Protocol):
@@ -34,7 +32,7 @@ class Recorder(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Audience:
-    """Who hears from the bookkeeper, on its thread."""
+    """The callbacks that the bookkeeper calls, on its own thread."""
 
     on_failure: Callable[[FailedDocument], None]
     on_tick: Callable[[], None]
@@ -44,32 +42,48 @@ class Audience:
 
 
 @dataclass
-class _Sealed:
+class Sealed:
+    """A batch has left the outbox, with the notes that the publisher added since the last."""
+
     batch: Batch
     notes: list[Any]
 
 
 @dataclass
-class _Settled:
+class Settled:
+    """A batch has its receipt."""
+
     batch: Batch
     receipt: Receipt
 
 
-_Event = _Sealed | _Settled | Exception | threading.Event | None
+Event = Sealed | Settled | threading.Event | None
 
 
 class Bookkeeper:
-    """One thread does all the accounting of a connector, so none of it needs a lock."""
+    """The thread that does all the accounting of a connector, so that none of it needs a lock.
 
-    outbox: Outbox
-    tracker: "Tracker | None" = None
-    acknowledges = True
+    It books the `events` that the outbox and the transport put. Without `acknowledges`, it tells the source nothing.
+    """
 
-    def __init__(self, result: ConnectorResult, letters: DeadLetters | None, audience: Audience) -> None:
-        self._result = result
+    def __init__(
+        self,
+        events: queue.SimpleQueue[Event],
+        outbox: Outbox,
+        sync: Sync,
+        letters: DeadLetters | None,
+        result: ConnectorResult,
+        audience: Audience,
+        *,
+        acknowledges: bool,
+    ) -> None:
+        self._events = events
+        self._outbox = outbox
+        self._sync = sync
         self._letters = letters
+        self._result = result
         self._audience = audience
-        self._events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
+        self._acknowledges = acknowledges
         self._listing_is_complete = False
         self._broken = False
         self.pipeline_seconds = 0.0
@@ -77,16 +91,6 @@ class Bookkeeper:
 
     def start(self) -> None:
         self._thread.start()
-
-    def sealed(self, batch: Batch, notes: list[Any]) -> None:
-        self._events.put(_Sealed(batch, notes))
-
-    def settle(self, batch: Batch, receipt: Receipt) -> None:
-        self._events.put(_Settled(batch, receipt))
-
-    def fail(self, error: Exception) -> None:
-        """Ends the run, for a caller that holds the outbox's lock and so cannot."""
-        self._events.put(error)
 
     def catch_up(self) -> None:
         """Returns once all that it was told so far is booked. Raises RunStopped if that has failed."""
@@ -113,12 +117,15 @@ class Bookkeeper:
             events = self._next_events()
             running = None not in events
             try:
-                self._book([event for event in events if isinstance(event, _Sealed | _Settled)])
-                for error in (event for event in events if isinstance(event, Exception)):
-                    raise error
+                self._book([event for event in events if isinstance(event, Sealed | Settled)])
                 if running:
-                    self.outbox.seal_if_stale()
+                    self._outbox.seal_if_stale()
                     self._audience.on_tick()
+                if running and not self._broken:
+                    self._sync.tick()
+            except RunStopped:
+                self._broken = True
+                self._audience.on_error("the run was stopped")
             except BaseException as error:
                 self._broken = True
                 self._audience.on_error(describe_error(error))
@@ -126,7 +133,7 @@ class Bookkeeper:
                 if isinstance(event, threading.Event):
                     event.set()
 
-    def _next_events(self) -> list[_Event]:
+    def _next_events(self) -> list[Event]:
         events = []
         with contextlib.suppress(queue.Empty):
             events.append(self._events.get(timeout=LINGER_SECONDS))
@@ -134,30 +141,29 @@ class Bookkeeper:
                 events.append(self._events.get_nowait())
         return events
 
-    def _book(self, events: list[_Sealed | _Settled]) -> None:
+    def _book(self, events: list[Sealed | Settled]) -> None:
         ended: list[TrackedItem] = []
         for event in events:
-            if isinstance(event, _Sealed):
+            if isinstance(event, Sealed):
                 ended += self._book_published(event)
         if self._broken:
             return  # What cannot be recorded stays pending.
-        settled = [event for event in events if isinstance(event, _Settled)]
+        settled = [event for event in events if isinstance(event, Settled)]
         failures = [self._failures(event) for event in settled]
         if self._letters is not None:
             self._write_letters(self._letters, settled, failures)
         for event in settled:
             ended += _book_items(event.batch, event.receipt)
-        if self.tracker is not None:
-            self.tracker.settle([(event.batch, event.receipt) for event in settled], ended)
+        self._sync.settle([(event.batch, event.receipt) for event in settled], ended)
         for event, its_failures in zip(settled, failures, strict=True):
             self._book_counts(event.batch, event.receipt)
             for _, failure in its_failures:
                 self._audience.on_failure(failure)
         self._acknowledge(ended)
         for event in settled:
-            self.outbox.release(event.batch)
+            self._outbox.release(event.batch)
 
-    def _book_published(self, event: _Sealed) -> list[TrackedItem]:
+    def _book_published(self, event: Sealed) -> list[TrackedItem]:
         self._result.published += len(event.batch)
         self._result.pending += len(event.batch)
         if self._audience.recorder is not None:
@@ -171,7 +177,7 @@ class Bookkeeper:
             item.closed = True
         return [item for item in closed if not item.in_flight]
 
-    def _failures(self, event: _Settled) -> list[tuple[Fault, FailedDocument]]:
+    def _failures(self, event: Settled) -> list[tuple[Fault, FailedDocument]]:
         batch, receipt = event.batch, event.receipt
         if len(batch) + receipt.children != receipt.succeeded + receipt.failed + receipt.dropped:
             raise LucilleError("a lane's receipt does not account for all of its documents")
@@ -191,7 +197,7 @@ class Bookkeeper:
         ]
 
     def _write_letters(
-        self, letters: DeadLetters, settled: list[_Settled], failures: list[list[tuple[Fault, FailedDocument]]]
+        self, letters: DeadLetters, settled: list[Settled], failures: list[list[tuple[Fault, FailedDocument]]]
     ) -> None:
         if letters.is_empty and not any(failures):
             return
@@ -226,7 +232,9 @@ class Bookkeeper:
         if self._letters is not None:
             reread = [item.key for item in ended if not (item.skipped or item.broken or item.partial)]
             self._letters.clear_old_rejections(self._result.name, reread)
-        for item in ended if self.acknowledges else ():
+        if not self._acknowledges:
+            return
+        for item in ended:
             for action in item.due_actions():
                 try:
                     action()

@@ -1,147 +1,217 @@
-"""One connector's turn: its lifecycle, and every way in which that can end."""
+"""One connector's run: its steps, from starting the lanes to `post_execute`."""
 
 import logging
-import math
+import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
-from lucille.components.connector import Connector
+from lucille.components.connector import Connector, Publisher
 from lucille.config.run_config import ConnectorConfig
-from lucille.errors import LucilleError, RunStopped, describe_error
-from lucille.plugins.context import release
-from lucille.results import ConnectorResult
-from lucille.runtime.flow import Flow
-from lucille.runtime.lanes.heap import HeapTrimmer
-from lucille.runtime.publisher import SetUpPublisher
+from lucille.errors import ConnectorError, RunStopped, describe_error
+from lucille.results import ConnectorResult, StageResult
+from lucille.runtime.bookkeeper import Audience, Bookkeeper, Event, Sealed, Settled
+from lucille.runtime.lanes.bottleneck import describe_bottleneck
+from lucille.runtime.outbox import Outbox
+from lucille.runtime.protocol.batch import Batch, Receipt
+from lucille.runtime.protocol.messages import Claims
+from lucille.runtime.publisher import SetUpPublisher, publisher_for
 from lucille.runtime.session import Session
+from lucille.runtime.sync.base import Sync
+from lucille.runtime.sync.choice import choose_sync
+from lucille.runtime.watchdog import WatchedRun
 
 log = logging.getLogger("lucille")
 
-_WATCH_SECONDS = 0.05
-_UNWIND_SECONDS = 5
+T = TypeVar("T")
+
+_PROGRESS_SECONDS = 0.2
+_ABANDON_SECONDS = 3
 
 
-class ConnectorRun:
-    """The connector runs on a thread of its own, so that the caller's can end the run when it hangs."""
+class ConnectorRun(WatchedRun):
+    """Takes a connector's documents through its pipeline into the index. `_run_steps` shows the whole of that.
+
+    It is also the listener that the transport tells of claims, receipts and failures.
+    """
 
     def __init__(
         self, session: Session, config: ConnectorConfig, connector: Connector, result: ConnectorResult
     ) -> None:
-        self._session = session
-        self._connector = connector
-        self._result = result
-        self._stopping = threading.Event()
-        self._finished = threading.Event()
-        self._unclosed = threading.Lock()
-        self._flow = Flow(session, connector, config.pipeline, result, self.abort) if config.pipeline else None
+        assert config.pipeline is not None
+        super().__init__(session, connector, result)
+        self._choice = choose_sync(session.sync, config, connector, result)
+        spec = session.lane_spec(config.pipeline, self._choice.claims)
+        self._transport = session.options.transport(spec, self, session.target.thread)
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._outbox = Outbox(self._transport, session.config.publisher, self._sealed)
+        if not self._transport.indexes_elsewhere:  # Else only the processes that run the stages know their figures.
+            result.stages = [StageResult(name) for name in config.pipeline.stages]
+        self._sync = Sync()
+        self._bookkeeper: Bookkeeper | None = None
+        self._lanes_are_up = False
+        self._closing = threading.Lock()
+        self._is_closed = False
+        self._started = self._last_progress = self._last_status = time.monotonic()
 
-    def run(self) -> None:
-        result, started = self._result, time.monotonic()
-        result.status = "running"
-        self._session.environment.collect_warnings(result.warnings)
-        try:
-            if self._session.options.in_callers_thread:
-                self._drive()
-            else:
-                threading.Thread(target=self._drive, name="lucille-connector", daemon=True).start()
-                self._watch(started)
-        except KeyboardInterrupt:
-            self.abort("the run was interrupted")
-            raise
-        finally:
-            self._clean_up()
-            result.seconds = time.monotonic() - started
-            result.status = "failure" if result.error is not None else "partial" if result.failed else "success"
+    def _run_steps(self) -> None:
+        session, connector = self._session, self._connector
+        self._transport.start()  # The lanes come first, so that a stage that cannot start leaves the index untouched.
+        self._lanes_are_up = True
+        if not self._transport.indexes_elsewhere:
+            session.target.prepare()
+        sync = self._sync = self._choice.start()
+        bookkeeper = self._bookkeeper = self._start_bookkeeper(sync)
+        publisher = publisher_for(connector, self._stopping, self._outbox, sync.changes)
+        self._started = time.monotonic()
+
+        self._step(lambda: connector.pre_execute(session.options.run_id), "pre_execute failed: ")
+        self._step(lambda: execute(connector, publisher))
+        self._step(publisher.finish)
+        self._step(self._drain)
+        self._step(bookkeeper.catch_up)
+        self._step(lambda: self._name_bottleneck(bookkeeper))
+
+        self._step(lambda: sync.remove_absent(lambda tombstone, entry: publisher.put(tombstone, (), entry)))
+        self._step(self._drain)
+        self._step(self._close_lanes)
+        self._step(bookkeeper.forget_old_rejections)
+        self._step(sync.conclude)
+        self._step(session.target.commit)
+        self._step(lambda: _post_execute(session, connector, self._result), "post_execute failed: ")
+
+    # What the transport tells
+
+    def announce(self, batch: Batch) -> None:
+        self._or_abort(lambda: self._sync.announce(batch))
+
+    def claim(self, batch: Batch, claims: Claims) -> None:
+        self._or_abort(lambda: self._session.target.note_claims(claims.claims))
+        claims.displaced = self._or_abort(lambda: self._sync.claim(batch, claims.claims))
+
+    def settle(self, batch: Batch, receipt: Receipt) -> None:
+        self._events.put(Settled(batch, receipt))
+
+    def report_problem(self, problem: str) -> None:
+        if problem not in self._session.result.problems:
+            self._session.result.problems.append(problem)
+
+    def fail(self, reason: str) -> None:
+        self.abort(reason)
+
+    # Ending early
 
     def abort(self, reason: str) -> None:
-        """Fails the connector at once, leaving pending what is in flight."""
-        self._stop(reason)
-        if self._flow is not None:
-            self._flow.abandon()
-        self._session.indexing.abandon()
+        super().abort(reason)
+        self._outbox.stop(abandon=True)
+        self._transport.abandon()
 
     def _stop(self, reason: str) -> None:
-        """Fails the connector, and lets it publish no more."""
-        if self._result.error is None:
-            self._result.error = self._session.config.scrub(reason)
+        super()._stop(reason)
+        self._outbox.stop(abandon=False)
+
+    def _wind_down(self) -> None:
+        if self._lanes_are_up:
+            super()._wind_down()
         else:
-            log.debug("Also: %s", reason)
-        self._stopping.set()
-        if self._flow is not None:
-            self._flow.stop_intake()
+            self.abort("the run was stopped")
 
-    def _watch(self, started: float) -> None:
-        runner = self._session.config.runner
-        timeout = runner.connector_timeout / 1000 if runner.connector_timeout > 0 else math.inf
-        heap = HeapTrimmer()
-        while not self._finished.wait(_WATCH_SECONDS):
-            heap.trim_if_due()
-            if self._session.options.stop_requested.is_set():
-                self._stop("the run was stopped")
-                if self._flow is not None and self._flow.is_starting:
-                    self.abort("the run was stopped")
-                elif self._flow is not None and not self._flow.drain(runner.drain_secs):
-                    self.abort("the documents in flight did not finish in time")
-            elif time.monotonic() - started > timeout:
-                self.abort(f"it did not finish within runner.connectorTimeout ({timeout:g} s)")
-            elif not (self._flow and self._flow.is_abandoned):
-                continue
-            self._finished.wait(_UNWIND_SECONDS)
-            return
-
-    def _drive(self) -> None:
+    def _or_abort(self, action: Callable[[], T]) -> T:
         try:
-            self._attempt(self._execute)
-            if self._flow is not None:
-                self._flow.drain()  # What was published before an error still goes to the index.
-            self._clean_up()
-        finally:
-            self._finished.set()
+            return action()
+        except Exception as error:
+            self.abort(describe_error(error))
+            raise RunStopped from error
 
-    def _execute(self) -> None:
-        connector, flow, run_id = self._connector, self._flow, self._session.options.run_id
-        publisher = flow.start(self._stopping) if flow else SetUpPublisher(self._stopping)
-        self._step(lambda: connector.pre_execute(run_id), "pre_execute failed: ")
-        self._step(lambda: connector.execute(publisher))
-        self._step(publisher.finish)
-        if flow is not None:
-            self._step(flow.drain)
-            self._step(flow.finish)
-            self._step(flow.close)
-            self._step(flow.conclude)
-        if self._session.rebuild is None:  # The new index may yet be given up.
-            self._step(lambda: connector.post_execute(run_id), "post_execute failed: ")
+    # The parts of the steps
 
-    def _step(self, step: Callable[[], object], failure: str = "") -> None:
-        if self._session.options.stop_requested.is_set():
-            self._stop("the run was stopped")
-        if self._stopping.is_set():
-            raise RunStopped
-        self._attempt(step, failure)
+    def _start_bookkeeper(self, sync: Sync) -> Bookkeeper:
+        session = self._session
+        audience = Audience(
+            on_failure=session.document_failed,
+            on_tick=self._show_progress,
+            on_error=self.abort,
+            scrub=session.config.scrub,
+            recorder=session.options.recorder,
+        )
+        bookkeeper = Bookkeeper(
+            self._events,
+            self._outbox,
+            sync,
+            session.letters,
+            self._result,
+            audience,
+            acknowledges=session.target.is_live,
+        )
+        bookkeeper.start()
+        return bookkeeper
 
-    def _attempt(self, step: Callable[[], object], failure: str = "") -> None:
-        try:
-            step()
-        except RunStopped:
-            self._stop("the run was stopped")
-        except BaseException as error:
-            if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
-                raise
-            log.debug("Connector %s raised", self._result.name, exc_info=not isinstance(error, LucilleError))
-            self._stop(failure + describe_error(error))
+    def _sealed(self, batch: Batch, notes: list[Any]) -> None:
+        self._events.put(Sealed(batch, notes))
 
-    def _clean_up(self) -> None:
-        """Whichever thread comes first closes the connector: its own, unless that is stuck."""
-        if self._flow is not None:
-            self._attempt(self._flow.close)
-        if self._unclosed.acquire(blocking=False):
-            self._attempt(lambda: close_connector(self._connector), "close failed: ")
-            self._result.counters.update(self._session.environment.take_counters())
+    def _drain(self, timeout: float | None = None) -> bool:
+        return self._outbox.drain(timeout)
+
+    def _close_lanes(self) -> None:
+        """Stops the lanes, and books all that they said."""
+        with self._closing:
+            if self._is_closed:
+                return
+            self._is_closed = True
+            self._outbox.stop(abandon=False)
+            # A thread of the connector's may have published since the last drain.
+            if not self._drain(timeout=0):
+                self.abort("documents were still being published after execute returned")
+            self._transport.close()
+        if self._bookkeeper is not None:
+            self._bookkeeper.stop(_ABANDON_SECONDS if self._aborted.is_set() else None)
+
+    def _name_bottleneck(self, bookkeeper: Bookkeeper) -> None:
+        if self._transport.carries_claims:  # Through Kafka, the time goes elsewhere.
+            seconds = time.monotonic() - self._started
+            self._result.bottleneck = describe_bottleneck(
+                self._transport.job, self._result, seconds, self._outbox.seconds_waited, bookkeeper.pipeline_seconds
+            )
+
+    def _show_progress(self) -> None:
+        now, result = time.monotonic(), self._result
+        if now - self._last_progress >= _PROGRESS_SECONDS:
+            self._last_progress = now
+            self._session.hooks("lucille_run_progress", run_id=self._session.options.run_id, connector=result)
+        if now - self._last_status >= self._session.config.log.seconds:
+            self._last_status = now
+            rate = result.succeeded / (now - self._started)
+            log.info(
+                f"{result.name}: {result.published} published, {result.succeeded} succeeded ({rate:.0f} a second),"
+                f" {result.failed} failed, {result.dropped} dropped, {result.pending} pending"
+            )
 
 
-def close_connector(connector: Connector) -> None:
-    try:
-        connector.close()
-    finally:
-        release(connector)
+class SetUpRun(WatchedRun):
+    """The run of a connector that has no pipeline, and so only sets things up."""
+
+    def _run_steps(self) -> None:
+        session, connector = self._session, self._connector
+        self._step(lambda: connector.pre_execute(session.options.run_id), "pre_execute failed: ")
+        self._step(lambda: execute(connector, SetUpPublisher(self._stopping)))
+        self._step(lambda: _post_execute(session, connector, self._result), "post_execute failed: ")
+
+
+def execute(connector: Connector, publisher: Publisher) -> None:
+    returned: object = connector.execute(publisher)  # type: ignore[func-returns-value]
+    if isinstance(returned, Iterable) and not isinstance(returned, str):
+        raise ConnectorError("execute returned documents, which nothing reads: call publisher.publish(doc) for each")
+
+
+def _post_execute(session: Session, connector: Connector, result: ConnectorResult) -> None:
+    """It may mark the source as done, which it is not after too many failures, or while a rebuild may be given up."""
+    if not session.target.is_live:
+        return
+    if session.result.failed <= session.failures_allowed():
+        connector.post_execute(session.options.run_id)
+    elif type(connector).post_execute is not Connector.post_execute:
+        result.warnings.append(
+            "Its closing step (post_execute, or any postSQL) was left out, as more documents failed than"
+            " runner.allowedFailures."
+        )

@@ -1,25 +1,23 @@
 """The publisher that a running connector is handed."""
 
+import copy
 import json
 import pickle
 import threading
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Never, Protocol
+from typing import Any, Never, Protocol
 
 from lucille.components.collapsing import collapse_into
-from lucille.components.connector import Connector, Item, Publisher
+from lucille.components.connector import Connector, Item, Publisher, Remembered
 from lucille.components.deletion import Deletion
 from lucille.components.files import Packed, Rejected
 from lucille.components.indexing_options import IndexingOptions
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, RunStopped, describe_error
 from lucille.runtime.indexing.operations import deletes_by_field
-from lucille.runtime.outbox import Outbox
+from lucille.runtime.sync.base import Changes
 from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.ledger.rows import DocumentUpdate
-
-if TYPE_CHECKING:
-    from lucille.runtime.sync.changes import ChangeDetector
 
 
 class Destination(Protocol):
@@ -28,6 +26,8 @@ class Destination(Protocol):
     def add(
         self, doc_id: str, record: bytes, tag: Tag, entry: DocumentUpdate | None = None, *, barrier: bool = False
     ) -> None: ...
+
+    def add_packed(self, packed: Packed, tag: Tag) -> None: ...
 
     def note(self, note: Any) -> None: ...
 
@@ -113,16 +113,16 @@ class SetUpPublisher(Publisher):
 
 
 class PipelinePublisher(SetUpPublisher):
-    """Freezes each document, and puts it in the outbox, unless a screen says that the index has it."""
+    """Freezes each document, and puts it in the outbox, unless sync says that the index has it."""
 
     def __init__(
-        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, screen: "ChangeDetector | None"
+        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, changes: Changes
     ) -> None:
         super().__init__(stopping)
         self._outbox = outbox
         self._indexing = indexing
-        self._screen = screen
-        self._cursor = json.loads(screen.saved_cursor) if screen and screen.saved_cursor else None
+        self._changes = changes
+        self._cursor = json.loads(changes.saved_cursor or "null")
 
     @property
     def cursor(self) -> Any:
@@ -131,53 +131,59 @@ class PipelinePublisher(SetUpPublisher):
     @cursor.setter
     def cursor(self, value: Any) -> None:
         self._cursor = value
-        if self._screen is not None and self._screen.policy.sync is not None:
-            try:
-                self._move_cursor(json.dumps(value))
-            except (TypeError, ValueError) as error:
-                raise ConnectorError(f"a cursor must be a JSON value: {error}") from None
+        self._move_cursor(value)
 
     def publish(self, doc: Document) -> None:
         self._send(doc, self._open_items.tag)
 
     def publish_packed(self, packed: Packed) -> None:
-        if self._screen is None and self._indexing.delete_by_field_field is None and isinstance(self._outbox, Outbox):
+        if self._changes.reads_documents or self._indexing.delete_by_field_field is not None:
+            super().publish_packed(packed)  # These must look into each document.
+        else:
             self._outbox.add_packed(packed, self._open_items.tag)
-        else:  # These must look into each document.
-            super().publish_packed(packed)
+
+    def publish_record(self, record: Document | Rejected | Packed | None) -> None:
+        if isinstance(record, Rejected):
+            self._reject(record)
+        else:
+            super().publish_record(record)
 
     def reject(self, doc_id: str, reason: str) -> None:
-        tag = self._open_items.tag
-        if self._screen is not None:
-            self._screen.reject(str(doc_id), _outermost(tag))
-        self._put_rejected(str(doc_id), reason, tag, None)
+        self._reject(Rejected(str(doc_id), reason))
 
     def delete(self, doc_id: str) -> None:
         doc, tag = Document.from_dict(Deletion().of(doc_id)), self._open_items.tag
-        self.put(doc, tag, self._screen.delete(doc_id, _outermost(tag)) if self._screen else None)
+        self.put(doc, tag, self._changes.delete(doc_id, _outermost(tag)))
 
     def skip_if_unchanged(self, key: str, version: str) -> bool:
-        if self._screen is None or self._open_items.tag or self._stopping.is_set():
+        if self._open_items.tag or self._stopping.is_set():
             return False
-        return self._screen.skip_if_unchanged(key, version)
+        return self._changes.skip_if_unchanged(key, version)
+
+    def remembered(self, key: str) -> Remembered | None:
+        return self._changes.remembered(key)
 
     def keep(self, key: str) -> None:
         super().keep(key)
-        for item in (tag := self._open_items.tag):
+        tag = self._open_items.tag
+        for item in tag:
             item.partial = True
-        if self._screen is not None and not (tag and tag[0].key == key):
-            self._screen.keep(key)
+        if not (tag and tag[0].key == key):
+            self._changes.keep(key)
 
     def listing_complete(self) -> None:
         super().listing_complete()
         self._outbox.note(ListingComplete())
-        if self._screen is not None:
-            self._screen.listing_is_complete = True
+        self._changes.listed("whole")
+
+    def listing_partial(self) -> None:
+        self._raise_if_stopping()
+        self._changes.listed("partial")
 
     def open_item(self, item: TrackedItem) -> Tag:
         outer = super().open_item(item)
-        if self._screen is not None and not outer:
-            self._screen.open(item)
+        if not outer:
+            self._changes.open(item)
         return outer
 
     def close_item(self, item: TrackedItem, outer: Tag) -> None:
@@ -185,50 +191,54 @@ class PipelinePublisher(SetUpPublisher):
         self._end(item)
 
     def put(self, doc: Document, tag: Tag, entry: DocumentUpdate | None) -> None:
-        """Sends a document that has passed the screen."""
+        """Sends a document that sync has admitted."""
         try:
             record = pickle.dumps(doc.fields, pickle.HIGHEST_PROTOCOL)
         except Exception as error:
-            _check_type(doc)
             self._put_rejected(doc.id, f"it holds a value that is not plain data: {describe_error(error)}", tag, entry)
             return
         barrier = self._indexing.delete_by_field_field is not None and deletes_by_field(doc, self._indexing)
         self._outbox.add(doc.fields[ID], record, tag, entry, barrier=barrier)
 
     def _send(self, doc: Document, tag: Tag) -> None:
-        if self._screen is None:
-            return self.put(doc, tag, None)
         _check_type(doc)
-        passes, entry = self._screen.admit(doc, _outermost(tag))
-        return self.put(doc, tag, entry) if passes else self._raise_if_stopping()
+        is_needed, entry = self._changes.admit(doc, _outermost(tag))
+        if is_needed:
+            self.put(doc, tag, entry)
+        else:
+            self._raise_if_stopping()
+
+    def _reject(self, record: Rejected) -> None:
+        tag = self._open_items.tag
+        self._changes.reject(record, _outermost(tag))
+        self._put_rejected(str(record.id), record.reason, tag, None)
 
     def _put_rejected(self, doc_id: str, reason: str, tag: Tag, entry: DocumentUpdate | None) -> None:
         # It goes the way of any document, and so keeps its place among those with its id.
         self._outbox.add(doc_id, pickle.dumps(Rejected(doc_id, reason)), tag, entry)
 
     def _end(self, item: TrackedItem) -> None:
-        if self._screen is not None and item.visit is not None:
-            self._screen.close(item, item.visit)
+        self._changes.close(item)
         if not item.skipped or item.confirm_actions:
             self._outbox.note(item)
 
-    def _move_cursor(self, cursor: str) -> None:
-        assert self._screen is not None
-        self._screen.watermark.move_to(cursor)
+    def _move_cursor(self, cursor: Any) -> None:
+        self._changes.move_cursor(cursor)
 
 
 class CollapsingPublisher(PipelinePublisher):
     """Holds one document back, and merges into it those that follow with the same id."""
 
     def __init__(
-        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, screen: "ChangeDetector | None"
+        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, changes: Changes
     ) -> None:
-        super().__init__(stopping, outbox, indexing, screen)
+        super().__init__(stopping, outbox, indexing, changes)
         self._lock = threading.RLock()
         self._held: Document | None = None
         self._held_items: dict[TrackedItem, bool] = {}
         """The items with a part in the held document, and whether each is closed."""
-        self._held_cursor: str | None = None
+        self._held_cursor: list[Any] = []
+        """The cursor that was set since that document came, if one was."""
 
     def publish(self, doc: Document) -> None:
         _check_type(doc)
@@ -249,11 +259,11 @@ class CollapsingPublisher(PipelinePublisher):
             self.finish()
             super().delete(doc_id)
 
-    def reject(self, doc_id: str, reason: str) -> None:
+    def _reject(self, record: Rejected) -> None:
         with self._lock:
-            if self._held is not None and self._held.id == doc_id:
+            if self._held is not None and self._held.id == record.id:
                 self.finish()
-            super().reject(doc_id, reason)
+            super()._reject(record)
 
     def finish(self) -> None:
         with self._lock:
@@ -261,9 +271,9 @@ class CollapsingPublisher(PipelinePublisher):
                 self._send(self._held, tuple(self._held_items))
                 for item in filter(self._held_items.get, self._held_items):
                     super()._end(item)
-                if self._held_cursor is not None:
-                    super()._move_cursor(self._held_cursor)
-                self._held, self._held_items, self._held_cursor = None, {}, None
+                for cursor in self._held_cursor:
+                    super()._move_cursor(cursor)
+                self._held, self._held_items, self._held_cursor = None, {}, []
 
     def _end(self, item: TrackedItem) -> None:
         with self._lock:
@@ -272,19 +282,19 @@ class CollapsingPublisher(PipelinePublisher):
             else:
                 super()._end(item)
 
-    def _move_cursor(self, cursor: str) -> None:
+    def _move_cursor(self, cursor: Any) -> None:
         with self._lock:
             if self._held is None:
                 super()._move_cursor(cursor)
             else:
-                self._held_cursor = cursor
+                self._held_cursor = [copy.deepcopy(cursor)]
 
 
 def publisher_for(
-    connector: Connector, stopping: threading.Event, outbox: Destination, screen: "ChangeDetector | None"
+    connector: Connector, stopping: threading.Event, outbox: Destination, changes: Changes
 ) -> PipelinePublisher:
     kind = CollapsingPublisher if connector.collapse else PipelinePublisher
-    return kind(stopping, outbox, connector.context.indexing, screen)
+    return kind(stopping, outbox, connector.context.indexing, changes)
 
 
 def _outermost(tag: Tag) -> TrackedItem | None:

@@ -6,10 +6,13 @@ import sqlite3
 import threading
 from collections.abc import Callable, Sequence
 
+from lucille.components.indexer import Indexer
 from lucille.errors import IndexerError, LucilleError
+from lucille.runtime.indexing.target import Target
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.protocol.batch import Claim
 from lucille.state.codec import short_key
+from lucille.state.ledger.rows import Address
 from lucille.state.statements import execute_for_rows
 
 log = logging.getLogger("lucille")
@@ -17,60 +20,92 @@ log = logging.getLogger("lucille")
 _STOP_SECONDS = 30
 
 
-class Rebuild:
-    """It has an indexer of its own, which still answers after a run has abandoned the others."""
+class Rebuild(Target):
+    """A new index that the run fills while the old one serves.
 
-    index: str
+    `spare` is a second indexer, which can still remove the new index after a run has abandoned the first.
+    """
 
-    def __init__(self, indexing: IndexerThread) -> None:
-        self._indexing = indexing
+    name: str
+
+    def __init__(self, thread: IndexerThread, spare: IndexerThread, *, allow_deletes: bool) -> None:
+        super().__init__(thread)
+        self.is_live = False
+        self._spare = spare
+        self._allow_deletes = allow_deletes
         self._is_pending = False
         self._lock = threading.Lock()
-        self._ids = sqlite3.connect("", check_same_thread=False)  # On disk, and gone when it is closed.
+        self._ids = sqlite3.connect("", check_same_thread=False)  # It is on disk, and gone when it is closed.
         self._ids.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, present INTEGER) WITHOUT ROWID")
-        self.afterwards: list[Callable[[], None]] = []
-        """What must wait until the alias has moved."""
+        self._deferred: list[Callable[[], None]] = []
 
-    def begin(self) -> None:
-        self._indexing.start()
-        self._indexing.call(lambda indexer: indexer.validate_connection(), "cannot connect")
-        self.index = str(self._indexing.call(lambda indexer: indexer.begin_rebuild(), "cannot rebuild"))
+    def begin(self, *, uses_ledger: bool) -> None:
+        Target(self._spare).connect()
+        self.name = str(self._spare.call(lambda indexer: indexer.begin_rebuild(), "cannot rebuild"))
         self._is_pending = True
-        log.info('Filling the new index "%s"', self.index)
+        log.info('Filling the new index "%s"', self.name)
 
-    def tally(self, claims: Sequence[Claim]) -> None:
-        with self._lock:
-            rows = ((short_key(claim.id), not claim.deletes) for claim in claims)
-            execute_for_rows(self._ids, "INSERT OR REPLACE INTO ids VALUES $rows", "(?, ?)", rows)
+    def prepare(self) -> None:
+        self.connect()
 
-    def finish(self, failed: int, *, allow_deletes: bool) -> None:
+    def identity(self) -> str | None:
+        return super().identity() if self.is_live else f"rebuilding {self.name}"
+
+    def note_claims(self, claims: Sequence[Claim]) -> None:
+        self._tally([(claim.id, not claim.deletes) for claim in claims])
+
+    def delete(self, addresses: Sequence[Address]) -> dict[int, str]:
+        if self.is_live:
+            return super().delete(addresses)
+        self._tally([(address.id, False) for address in addresses])
+        return super().delete([Address(each.target or self.name, each.id, each.routing) for each in addresses])
+
+    def commit(self) -> None:
+        if self.is_live:
+            super().commit()
+
+    def once_live(self, action: Callable[[], None]) -> None:
+        self._deferred.append(action)
+
+    def finish(self, failed: int, allowed: int) -> None:
+        if failed > allowed:
+            raise LucilleError(f"the index is not replaced, as {failed:,} of the documents failed")
         ((written,),) = self._ids.execute("SELECT count(*) FROM ids WHERE present")
-        count = self._count(self.index)
+        count = self._spare.call(lambda indexer: indexer.count(self.name), "cannot count") or 0
         if count < written - failed:
             raise LucilleError(f"the new index has {count:,} of the {written:,} documents that were written to it")
-        before = 0
-        with contextlib.suppress(IndexerError):  # There may be none yet.
-            before = self._count(None)
-        if 2 * count < before and not allow_deletes:
+        before = 0 if self._allow_deletes else self._spare.call(_count_old, "cannot count the old index") or 0
+        if 2 * count < before:
             raise LucilleError(
                 f"the new index has {count:,} documents, and the old one {before:,}."
                 " If that is right, add --allow-deletes"
             )
         self._is_pending = False  # From here on the alias may point at it, even if the answer is lost.
-        self._indexing.call(lambda indexer: indexer.finish_rebuild(self.index), "cannot move the alias")
-        log.info('The alias now points at "%s", with %d documents', self.index, count)
-        for action in self.afterwards:
+        self._spare.call(lambda indexer: indexer.finish_rebuild(self.name), "cannot move the alias")
+        log.info('The alias now points at "%s", with %d documents', self.name, count)
+        self.is_live = True
+        for action in self._deferred:
             action()
 
-    def close(self) -> None:
+    def close(self, timeout: float) -> None:
         with contextlib.closing(self._ids), contextlib.ExitStack() as stack:
-            stack.callback(self._indexing.stop, _STOP_SECONDS)
+            stack.callback(super().close, timeout)
+            stack.callback(self._spare.stop, _STOP_SECONDS)
             if self._is_pending:
-                self._indexing.call(lambda indexer: indexer.abandon_rebuild(self.index), f"cannot remove {self.index}")
-                log.warning('The new index "%s" is removed. The old one is as it was.', self.index)
+                self._spare.call(lambda indexer: indexer.abandon_rebuild(self.name), f"cannot remove {self.name}")
+                log.warning('The new index "%s" is removed. The old one is as it was.', self.name)
 
-    def _count(self, index: str | None) -> int:
-        found = self._indexing.call(
-            lambda indexer: indexer.count(index or indexer.default_index() or ""), "cannot count"
-        )
-        return found or 0
+    def _tally(self, writes: Sequence[tuple[str, bool]]) -> None:
+        with self._lock:
+            rows = ((short_key(doc_id), is_present) for doc_id, is_present in writes)
+            execute_for_rows(self._ids, "INSERT OR REPLACE INTO ids VALUES $rows", "(?, ?)", rows)
+
+
+def _count_old(indexer: Indexer) -> int:
+    """Only "no such index" means that there is none. Any other error says nothing of its size."""
+    try:
+        return indexer.count(indexer.default_index() or "")
+    except IndexerError as error:
+        if error.status == 404:
+            return 0
+        raise

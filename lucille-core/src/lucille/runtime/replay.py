@@ -60,6 +60,7 @@ def _stand_in(connector: ConnectorConfig, config: RunConfig, letters: DeadLetter
     original = connector.blueprint.build(config.environment, name=connector.name)
     replay = _Replay(
         name=connector.name,
+        pipeline=original.pipeline,
         sync=original.sync,
         doc_id_prefix=original.doc_id_prefix,
         letters=letters,

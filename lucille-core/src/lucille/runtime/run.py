@@ -8,13 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from lucille.components.connector import Connector
+from lucille.config.own_files import refuse_to_overwrite
 from lucille.config.run_config import RunConfig
 from lucille.errors import LucilleError, RunStopped, describe_error
 from lucille.log_masking import masking_logs
 from lucille.results import ConnectorResult, RunResult
-from lucille.runtime.connector_run import ConnectorRun, close_connector
+from lucille.runtime.connector_run import ConnectorRun, SetUpRun
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.policy import Policy
+from lucille.runtime.watchdog import WatchedRun, close_connector
+from lucille.state.ledger.read import Ledger
+from lucille.state.locks import hold_on_this_machine
 
 log = logging.getLogger("lucille")
 
@@ -37,35 +41,45 @@ def run_config(config: RunConfig, options: RunOptions) -> RunResult:
     session.hooks("lucille_run_started", run_id=options.run_id, config=config.environment.config)
     with masking_logs(config.scrub), _recording_errors(session), ExitStack() as stack:
         _run_connectors(session, stack)
-    result.allowed_failures = _failures_allowed(session)
+    result.problems[:] = map(config.scrub, result.problems)
+    result.allowed_failures = session.failures_allowed()
     result.seconds = time.monotonic() - started
     session.hooks("lucille_run_finished", result=result, config=config.environment.config)
     return result
 
 
 def _run_connectors(session: Session, stack: ExitStack) -> None:
-    config, result = session.config, session.result
+    config, result, target = session.config, session.result, session.target
 
     def at_the_end(action: Callable[[], object]) -> None:
         stack.callback(_recording_errors(session)(action))
 
+    def close_waiting() -> None:
+        for connector in waiting:
+            with _recording_errors(session):
+                close_connector(connector)
+
+    locks = stack.enter_context(ExitStack())
     if session.state is not None:
         at_the_end(session.state.close)
-    at_the_end(lambda: session.indexing.stop(_ABANDON_SECONDS if result.error else _STOP_SECONDS))
+    at_the_end(lambda: target.close(_ABANDON_SECONDS if result.error else _STOP_SECONDS))
     waiting: list[Connector] = []
-    at_the_end(lambda: [_recording_errors(session)(close_connector)(connector) for connector in waiting])
+    at_the_end(close_waiting)
     for each in config.connectors:
         waiting.append(each.blueprint.build(session.environment, name=each.name))
-    uses_ledger = any(map(Policy.of, waiting))
-    # Calls from Python, such as a web server's, may well overlap, unless they share a ledger.
-    if session.state is not None and (uses_ledger or config.path is not None):
-        session.state.hold(f"run {result.run_id} (process {os.getpid()} on {socket.gethostname()})", create=uses_ledger)
-    if session.rebuild is not None:
-        at_the_end(session.rebuild.close)
-        session.rebuild.begin()
+        refuse_to_overwrite(waiting[-1], session.environment.own_files)
+    connectors = list(waiting)
+    uses_ledger = any(map(Policy.of, connectors))
+    hold_job(session, locks, uses_ledger=uses_ledger)
+    if not target.is_live:
+        _refuse_to_replace_shared_index(session)
+    target.begin(uses_ledger=uses_ledger)
     for each, outcome in zip(config.connectors, result.connectors, strict=True):
         log.info('Running connector "%s"', each.name)
-        turn = ConnectorRun(session, each, waiting[0], outcome)
+        if each.pipeline is None:
+            turn: WatchedRun = SetUpRun(session, waiting[0], outcome)
+        else:
+            turn = ConnectorRun(session, each, waiting[0], outcome)
         del waiting[0]
         try:
             turn.run()
@@ -74,15 +88,35 @@ def _run_connectors(session: Session, stack: ExitStack) -> None:
                 result.error = f'connector "{each.name}": {outcome.error}'
         if result.error is not None:
             return
-    if session.rebuild is not None:
-        if result.failed > _failures_allowed(session):
-            raise LucilleError(f"the index is not replaced, as {result.failed:,} of the documents failed")
-        session.rebuild.finish(result.failed, allow_deletes=session.options.allow_deletes)
+    target.finish(result.failed, session.failures_allowed())
+    if session.sync is not None and not session.sync.is_replay and any(each.sync for each in connectors):
+        from lucille.runtime.sync.unclaimed import check_for_unclaimed  # Most runs need none of it.
+
+        check_for_unclaimed(session.sync, connectors)
 
 
-def _failures_allowed(session: Session) -> int:
-    documents = sum(each.published + each.children for each in session.result.connectors)
-    return session.config.runner.failures_allowed_among(documents)
+def hold_job(session: Session, locks: ExitStack, *, uses_ledger: bool) -> None:
+    """Keeps other runs of this job out. Configs given as dicts, as a web server's are, may overlap without a ledger."""
+    path, state = session.config.path, session.state
+    if state is None or (path is None and not uses_ledger):
+        return
+    holder = f"run {session.result.run_id} (process {os.getpid()} on {socket.gethostname()})"
+    if path is not None:
+        # The store's own lock is not enough: there may be no store yet, or one for each working directory.
+        indexer = session.target.thread.indexer
+        hold_on_this_machine(f"{path.resolve()}\n{indexer and indexer.target()}", holder, locks)
+    state.hold(holder, create=uses_ledger)
+
+
+def _refuse_to_replace_shared_index(session: Session) -> None:
+    names = session.config.connector_names
+    if session.state is None or session.options.allow_deletes or not names:
+        return
+    if Ledger(session.state, names[0], names).is_shared_with_another_config():
+        raise LucilleError(
+            "another config claims documents of this index, and the new index would lack them."
+            " If that is right, add --allow-deletes, and run that config afterwards"
+        )
 
 
 @contextmanager

@@ -3,22 +3,27 @@
 import logging
 import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
 
 from lucille.components.indexer import Indexer
+from lucille.config.own_files import output_files
 from lucille.config.run_config import PipelineConfig, RunConfig
 from lucille.log_masking import document_log
 from lucille.plugins.hooks import HookCaller
 from lucille.results import FailedDocument, RunResult
 from lucille.runtime.bookkeeper import Recorder
+from lucille.runtime.indexing.target import Target
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.rebuild import Rebuild
-from lucille.runtime.transport import Listener, Transport
+from lucille.runtime.sync.base import SyncRun
+from lucille.runtime.transport import Transport
 from lucille.state.dead_letters import DeadLetters
-from lucille.state.store import JobState
+from lucille.state.store import JobState, find_store
 
 log = logging.getLogger("lucille")
 
@@ -43,7 +48,9 @@ class RunOptions:
     """Makes connectors that use the ledger do everything again."""
     allow_deletes: bool = False
     rebuild: bool = False
-    transport: Callable[[LaneSpec, Listener, IndexerThread], Transport] = LocalTransport
+    own_files: Sequence[Path] = ()
+    """Files that the caller writes, such as a report, which no source is to read."""
+    transport: type[Transport] = LocalTransport
     observers: Sequence[object] = ()
     """Objects with hook implementations, for this run alone."""
     recorder: Recorder | None = None
@@ -52,22 +59,52 @@ class RunOptions:
 
 
 class Session:
+    """The index, the state and the result that all connectors of a run use. Making one writes nothing."""
+
     def __init__(self, config: RunConfig, options: RunOptions) -> None:
         self.config = config
         self.options = options
         self.result = RunResult(options.run_id)
         self.hooks = HookCaller(*options.observers)
-        self.environment = replace(config.environment, run_id=options.run_id, appending=options.appending)
-        bypassed = options.bypass_indexer or not self.environment.indexing.send_enabled
-        self._indexer = None if bypassed else config.indexer
-        self.indexing = IndexerThread(self._indexer, self.environment, backlog=_INDEXING_BACKLOG)
-        self.state = open_state(config, self.indexing.indexer) if options.keep_state else None
+        self._indexer = (
+            config.indexer if config.environment.indexing.send_enabled and not options.bypass_indexer else None
+        )
+        store = find_store(config.runner.state.get_secret_value()) if options.keep_state else None
+        own_files = [*output_files(config), *options.own_files, *(store.local_files() if store else ())]
+        self.environment = replace(
+            config.environment,
+            run_id=options.run_id,
+            appending=options.appending,
+            own_files=tuple(path.resolve() for path in own_files),
+        )
+        thread = IndexerThread(self._indexer, self.environment, backlog=_INDEXING_BACKLOG)
+        if options.rebuild:
+            spare = IndexerThread(self._indexer, self.environment)
+            self.target: Target = Rebuild(thread, spare, allow_deletes=options.allow_deletes)
+        else:
+            self.target = Target(thread)
+        self.state = open_state(config, thread.indexer) if options.keep_state else None
         self.letters = open_letters(config, self.state, options.run_id) if self.state else None
-        self.rebuild = Rebuild(IndexerThread(self._indexer, self.environment)) if options.rebuild else None
-        self._indexer_is_started = self._index_is_prepared = False
+        self.sync = self._sync_run(self.state, self.letters) if self.state and self.letters else None
         self._failures_seen = 0
 
-    def job_for(self, pipeline: PipelineConfig, *, claims: bool) -> LaneSpec:
+    def _sync_run(self, state: JobState, letters: DeadLetters) -> SyncRun:
+        options = self.options
+        return SyncRun(
+            config=self.config,
+            state=state,
+            letters=letters,
+            target=self.target,
+            result=self.result,
+            full=options.full,
+            allow_deletes=options.allow_deletes,
+            is_replay=options.appending,
+            stop_requested=options.stop_requested,
+            on_deleted=options.recorder.deleted if options.recorder else lambda ids: None,
+            indexes_elsewhere=options.transport.indexes_elsewhere,
+        )
+
+    def lane_spec(self, pipeline: PipelineConfig, claims: Literal["all", "children"] | None) -> LaneSpec:
         return LaneSpec(
             pipeline=pipeline.name,
             stages=pipeline.stages,
@@ -79,30 +116,13 @@ class Session:
             run_id=self.options.run_id,
             scrub=self.config.scrub,
             trace="documents" if self.options.recorder else None,
-            claims="all" if claims or self.rebuild is not None else None,
-            index=self.rebuild.index if self.rebuild else None,
+            claims=claims if self.target.is_live else "all",
+            index=self.target.name,
         )
 
-    def start_indexer(self) -> None:
-        """Starts the runner's own indexer, for the first connector that needs it."""
-        if not self._indexer_is_started:
-            self._indexer_is_started = True
-            self.indexing.start()
-            self.indexing.call(lambda indexer: indexer.validate_connection(), "cannot connect")
-
-    def prepare_index(self) -> None:
-        self.start_indexer()
-        if not self._index_is_prepared and self.rebuild is None:
-            self._index_is_prepared = True
-            self.indexing.call(lambda indexer: indexer.prepare(), "cannot prepare the index")
-
-    def commit_index(self) -> None:
-        if self._indexer_is_started:
-            self.indexing.call(lambda indexer: indexer.commit(), "cannot commit")
-
-    def index_identity(self) -> str | None:
-        self.start_indexer()
-        return self.indexing.call(lambda indexer: indexer.identity(), "cannot identify the index")
+    def failures_allowed(self) -> int:
+        documents = sum(each.published + each.children for each in self.result.connectors)
+        return self.config.runner.failures_allowed_among(documents)
 
     def document_failed(self, failure: FailedDocument) -> None:
         self._failures_seen += 1
@@ -118,7 +138,9 @@ class Session:
 
 def open_state(config: RunConfig, indexer: Indexer | None) -> JobState:
     """The part of the state store that belongs to this config and its target. Nothing is created yet."""
-    kind, target = (type(indexer).__name__, config.scrub(indexer.target())) if indexer else ("no indexer", "")
+    kind, target = (
+        (type(indexer).__name__, config.scrub.mask_secrets(indexer.target())) if indexer else ("no indexer", "")
+    )
     return JobState.open(config.runner.state.get_secret_value(), config.path, kind, target)
 
 

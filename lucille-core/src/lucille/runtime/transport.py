@@ -19,8 +19,14 @@ class Listener(Protocol):
         Each document gets exactly one, and those of one id come in the order of publishing.
         """
 
+    def announce(self, batch: Batch) -> None:
+        """For a transport that can claim writes only after they are made: comes before it sends a batch on."""
+
     def claim(self, batch: Batch, claims: Claims) -> None:
         """Returns once the claims are recorded and answered, or raises RunStopped."""
+
+    def report_problem(self, problem: str) -> None:
+        """Says why the index may be wrong, and what mends it. The run goes on, and exits with 3."""
 
     def fail(self, reason: str) -> None:
         """Ends the run, leaving pending what has no receipt."""
@@ -33,7 +39,7 @@ class Transport(ABC):
     indexes_elsewhere: ClassVar[bool] = False
     """True where other processes own the indexer, so that the runner never connects to the index."""
     carries_claims: ClassVar[bool] = False
-    """Whether it tells the listener of each write beforehand. If not, sync cannot remove stale children."""
+    """Whether it tells the listener of each write beforehand, as a rebuild needs."""
 
     batch_size: int
     """How many documents the next batch should have."""

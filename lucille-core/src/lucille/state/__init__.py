@@ -1,5 +1,6 @@
 """What is kept between runs. Provisional: a plugin that builds on this pins the core's version."""
 
-from lucille.state.store import Sql, StateStore
+from lucille.state.statements import Sql
+from lucille.state.store import StateStore
 
 __all__ = ["Sql", "StateStore"]

@@ -32,6 +32,11 @@ def decode_text(stored: bytes) -> str:
     return bytes(stored).decode("utf-8", "surrogatepass")
 
 
+def digest(text: str) -> str:
+    """Sixteen letters and digits that stand for a text."""
+    return hashlib.sha256(encode_text(text)).hexdigest()[:16]
+
+
 def short_key(text: str) -> bytes:
     """An id or an item's key as it is looked up: whole or, if it is very long, as its start and a digest."""
     whole = text.encode("utf-8", "surrogatepass")

@@ -1,13 +1,9 @@
 """The state store's tables. A change here needs a new format version, and a tested migration to it."""
 
-from typing import TYPE_CHECKING
-
 from lucille.errors import StateError
+from lucille.state.statements import Sql
 
-if TYPE_CHECKING:
-    from lucille.state.store import Sql
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Text that comes from a source is stored as bytes, since it may hold NUL or half of a surrogate pair.
 _TABLES = [
@@ -96,15 +92,66 @@ KEY_INDEXES = {
 }
 
 
-def create_tables(sql: "Sql", bytes_type: str, clustered: str) -> None:
+_UPGRADES = {
+    2: [
+        "ALTER TABLE lucille_sources ADD COLUMN job TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN target TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN config TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN host TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN reading TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN baseline_item BIGINT",
+        "ALTER TABLE lucille_sources ADD COLUMN mark_key TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN mark TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN next_mark TEXT",
+        "ALTER TABLE lucille_sources ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE lucille_items ADD COLUMN stray_digests {bytes}",
+        "ALTER TABLE lucille_claims ADD COLUMN kind INTEGER",
+        """CREATE TABLE lucille_item_data (
+            source BIGINT NOT NULL,
+            item BIGINT NOT NULL,
+            data TEXT NOT NULL,
+            PRIMARY KEY (source, item)
+        )""",
+        """CREATE TABLE lucille_finished (
+            place {bytes} NOT NULL,
+            source BIGINT NOT NULL,
+            PRIMARY KEY (place, source)
+        ) {clustered}""",
+        """CREATE TABLE lucille_children (
+            source BIGINT NOT NULL,
+            parent {bytes} NOT NULL,
+            place {bytes} NOT NULL,
+            variant BIGINT NOT NULL,
+            detail TEXT,
+            run BIGINT NOT NULL,
+            publication BIGINT NOT NULL,
+            leaving {bytes},
+            refused INTEGER,
+            PRIMARY KEY (source, parent, place, variant)
+        ) {clustered}""",
+        "CREATE INDEX lucille_children_by_place ON lucille_children (place)",
+        "CREATE INDEX lucille_children_leaving ON lucille_children (leaving) WHERE leaving IS NOT NULL",
+    ],
+}
+"""What brings a store from the format before to each format."""
+
+
+def create_tables(sql: Sql, bytes_type: str, clustered: str) -> None:
+    """Makes a store of format 1, so that a new store and an old one reach today's format by the same steps."""
     for statement in [*_TABLES, *KEY_INDEXES.values()]:
         sql.execute(statement.format(bytes=bytes_type, clustered=clustered))
-    sql.execute("INSERT INTO lucille_format VALUES (?) ON CONFLICT DO NOTHING", [FORMAT_VERSION])
+    sql.execute("INSERT INTO lucille_format VALUES (1) ON CONFLICT DO NOTHING")
 
 
-def check_format(sql: "Sql") -> None:
+def upgrade(sql: Sql, bytes_type: str, clustered: str) -> None:
+    """Brings the store to today's format in the caller's transaction, so that a kill leaves one format or the other."""
     ((version,),) = sql.execute("SELECT max(version) FROM lucille_format")
-    if version != FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise StateError(
             f"the state store has format {version}, and this release reads format {FORMAT_VERSION}. Upgrade Lucille"
         )
+    for step in range(version + 1, FORMAT_VERSION + 1):
+        # Of two runs that come here at once, the second waits for the first, and then inserts nothing.
+        if list(sql.execute("INSERT INTO lucille_format VALUES (?) ON CONFLICT DO NOTHING RETURNING version", [step])):
+            for statement in _UPGRADES[step]:
+                sql.execute(statement.format(bytes=bytes_type, clustered=clustered))

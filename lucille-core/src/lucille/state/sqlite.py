@@ -2,14 +2,15 @@
 
 import os
 import sqlite3
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from lucille.components.write_ahead_log import use_write_ahead_log
-from lucille.state.store import Sql, StateStore
+from lucille.state.locks import take_lock
+from lucille.state.statements import Sql
+from lucille.state.store import StateStore
 
 _BUSY_SECONDS = 60  # Runs of other configs share the file.
 
@@ -43,6 +44,14 @@ class SQLiteStore(StateStore):
         # Relative, so that a project can be moved together with its state.
         return os.path.relpath(path, self._folder)
 
+    def has_file(self, name: str, host: str) -> bool:
+        return (self._folder / name).exists()
+
+    def local_files(self) -> Sequence[Path]:
+        # A folder of the user's own may hold the source as well.
+        is_lucilles = self._folder.name == ".lucille"
+        return [self._folder] if is_lucilles else [self._file, *self._folder.glob(f"{'[0-9a-f]' * 16}.*")]
+
     def exists(self) -> bool:
         query = "SELECT 1 FROM sqlite_master WHERE name = 'lucille_format'"
         return self._file.exists() and self._connect().execute(query).fetchone() is not None
@@ -58,18 +67,7 @@ class SQLiteStore(StateStore):
         return self._connect().execute(statement, parameters).fetchall()
 
     def lock(self, job: str, holder: str) -> str | None:
-        file = self._resources.enter_context(self._private_file(f"{job}.lock").open("r+", encoding="utf-8"))
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return file.read() or "another run"
-        file.truncate()
-        file.write(holder)
-        file.flush()
-        return None
+        return take_lock(self._private_file(f"{job}.lock"), holder, self._resources)
 
     def close(self) -> None:
         self._resources.close()

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
-
-from lucille.state.store import Sql
+from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
 ROWS_A_STATEMENT = 1024
+
+
+class Sql(Protocol):
+    """A transaction. Statements are those that SQLite and PostgreSQL both understand, with `?` for parameters."""
+
+    def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Iterable[tuple[Any, ...]]: ...
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
 
 
 def _in_groups(things: list[T]) -> Iterator[list[T]]:

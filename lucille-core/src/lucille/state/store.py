@@ -1,25 +1,20 @@
 """The state store: a small SQL database, of which each config and target has its own part."""
 
-import hashlib
 import re
+import socket
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 from lucille.errors import ConfigError, LucilleError, StateError, describe_error
 from lucille.plugins.registry import find_class
-from lucille.state.schema import check_format, create_tables
-
-
-class Sql(Protocol):
-    """A transaction. Statements are those that SQLite and PostgreSQL both understand, with `?` for parameters."""
-
-    def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Iterable[tuple[Any, ...]]: ...
-
-    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+from lucille.state.codec import digest
+from lucille.state.locks import already_running
+from lucille.state.schema import create_tables, upgrade
+from lucille.state.statements import Sql
 
 
 class StateStore(ABC):
@@ -62,13 +57,34 @@ class StateStore(ABC):
         """What tells the state of a config, or of a target that is a file, apart from another's."""
         return str(path)
 
+    def has_file(self, name: str, host: str) -> bool:
+        """Whether a file that `name_file` named on some host may still be there."""
+        return host != socket.gethostname() or Path(name).exists()
+
+    def local_files(self) -> Sequence[Path]:
+        """What it keeps on this machine."""
+        return ()
+
+
+def find_store(location: str) -> StateStore:
+    """The store that `runner.state` names. Nothing is opened yet."""
+    scheme = found[1] if (found := re.match(r"([a-z]+)://", location)) else "sqlite"
+    try:
+        store: StateStore = find_class(StateStore, "postgresql" if scheme == "postgres" else scheme)(location)
+    except ConfigError as error:
+        raise StateError(f"runner.state: {error}") from None
+    return store
+
 
 class JobState:
     """One config and target's part of a store, which is created at the first write. Any thread may use it."""
 
     def __init__(self, store: StateStore, config_name: str, target: str) -> None:
-        self._store = store
-        self.job = hashlib.sha256(f"{config_name}\n{target}".encode(errors="surrogatepass")).hexdigest()[:16]
+        self.store = store
+        self.config_name = config_name
+        self.job = digest(f"{config_name}\n{target}")
+        self.target = digest(target)
+        """The same for all jobs that write to one index."""
         self.defers_indexes = store.defers_indexes
         self._mutex = threading.RLock()
         self._holder: str | None = None
@@ -77,53 +93,49 @@ class JobState:
     @classmethod
     def open(cls, location: str, config_path: Path | None, kind: str, target: str) -> Self:
         """`kind` and `target` are the indexer's name, and where it writes."""
-        scheme = found[1] if (found := re.match(r"([a-z]+)://", location)) else "sqlite"
-        try:
-            store = find_class(StateStore, "postgresql" if scheme == "postgres" else scheme)(location)
-        except ConfigError as error:
-            raise StateError(f"runner.state: {error}") from None
+        store = find_store(location)
         target = store.name_file(Path(target)) if Path(target).is_absolute() else target
         return cls(store, store.name_file(config_path) if config_path else "", f"{kind} {target}")
 
     def exists(self) -> bool:
         with self._guarded():
-            return self._is_ready or self._store.exists()
+            return self._is_ready or self.store.exists()
 
     def hold(self, holder: str, *, create: bool) -> None:
         """Locks other runs out: now if the store exists or `create` makes it, or else at the first write."""
         self._holder = holder
         with self._guarded():
-            if create or self._store.exists():
+            if create or self.store.exists():
                 self._get_ready()
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[Sql]:
         with self._guarded():
             self._get_ready()
-            with self._store.transaction(durable=durable) as sql:
+            with self.store.transaction(durable=durable) as sql:
                 yield sql
 
     def query(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         """A store that does not exist has no rows."""
         with self._guarded():
-            if not self._is_ready and not self._store.exists():
+            if not self._is_ready and not self.store.exists():
                 return []
             self._get_ready()
-            return self._store.query(statement, parameters)
+            return self.store.query(statement, parameters)
 
     def close(self) -> None:
         with self._guarded():
-            self._store.close()
+            self.store.close()
 
     def _get_ready(self) -> None:
         if self._is_ready:
             return
-        if self._holder is not None and (other := self._store.lock(self.job, self._holder)) is not None:
-            raise StateError(f"{other} is already running this config. Wait for it to end")
-        with self._store.transaction() as sql:
-            if not self._store.exists():  # Asked in the transaction, as another job may just have made the tables.
-                create_tables(sql, self._store.bytes_type, self._store.clustered)
-            check_format(sql)
+        if self._holder is not None and (other := self.store.lock(self.job, self._holder)) is not None:
+            raise already_running(other)
+        with self.store.transaction() as sql:
+            if not self.store.exists():  # Asked in the transaction, as another job may just have made the tables.
+                create_tables(sql, self.store.bytes_type, self.store.clustered)
+            upgrade(sql, self.store.bytes_type, self.store.clustered)
         self._is_ready = True
 
     @contextmanager

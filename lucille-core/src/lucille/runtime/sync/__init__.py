@@ -1,1 +1,1 @@
-"""Sync: keeps the index equal to a connector's source, by way of the ledger. docs/sync.md explains it."""
+"""Keeps an index equal to its source: what has changed, what is gone, and which children are stale."""

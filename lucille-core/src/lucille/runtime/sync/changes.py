@@ -1,47 +1,87 @@
 """Decides, as a connector publishes, what the index has already, and notes what is still in the source."""
 
+import hashlib
+import json
 import threading
 import time
-from collections.abc import Callable
+from typing import Protocol
 
+from lucille.components.connector import Remembered
+from lucille.components.files import Rejected
 from lucille.document import RUN_ID, Document
+from lucille.errors import ConnectorError
+from lucille.runtime.sync.base import Changes, Listing
+from lucille.runtime.sync.cursor import PendingCursor
 from lucille.runtime.sync.fingerprint import content_hash
 from lucille.runtime.sync.items import TrackedItem
-from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, SEEN, Marks, ReadAhead
+from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, SEEN, UNVERSIONED, Marks, ReadAhead
 from lucille.runtime.sync.policy import Policy
-from lucille.runtime.sync.watermark import Watermark
-from lucille.state.codec import encode_text, short_key
+from lucille.state.codec import decode_text, encode_text, short_key
 from lucille.state.ledger.read import Ledger
-from lucille.state.ledger.rows import LOOSE_ITEM, DocumentRow, DocumentUpdate, ItemRow, ItemUpdate, Outcome
+from lucille.state.ledger.rows import (
+    LOOSE_ITEM,
+    MOST_STRAY_DIGESTS,
+    STRAY_DIGEST_BYTES,
+    DocumentRow,
+    DocumentUpdate,
+    ItemRow,
+    ItemUpdate,
+    Outcome,
+)
 
-_SHARED = "it shares an id with another document"
+SHARED_ID = "it shares an id with another document"
+_MOST_NAMESAKES = 1000
 
 
-class ChangeDetector:
-    """Any thread may call it. It writes nothing. `explain` is told the id of each document that passes, and why."""
+class Observer(Protocol):
+    """Hears what a run would do, where nothing is to be written."""
 
-    def __init__(self, source: Ledger, policy: Policy, explain: Callable[[str, str], None] | None = None) -> None:
+    def new_item(self, key: bytes) -> None: ...
+
+    def process(self, doc_id: str, item: str | None, reason: str) -> None: ...
+
+
+class ChangeDetector(Changes):
+    """Compares what a connector publishes with the ledger. Any thread may call it, and it writes nothing."""
+
+    reads_documents = True
+
+    def __init__(self, source: Ledger, policy: Policy, observer: Observer | None = None) -> None:
         self.policy = policy
         self.saved_cursor = source.summary.saved_cursor
-        self.watermark = Watermark()
+        self.cursor = PendingCursor()
         self.item_marks, self.document_marks = Marks(), Marks()
         self.items, self.documents = ReadAhead(source.items), ReadAhead(source.documents)
         self.loose: ItemUpdate | None = None
         self.unchanged = 0
         self.items_found = 0
         """How many of the ledger's items are still there, and were so in the last run."""
-        self.has_read = self.listing_is_complete = False
+        self.has_read = False
+        self.may_be_a_stream = False
+        """Whether anything was published that has no version."""
+        self.listing: Listing | None = None
         self._source, self._summary = source, source.summary
         self._settled = ReadAhead(source.settled_items())
-        self._explain = explain
+        self._observer = observer
         self._ignored = frozenset([RUN_ID, *(policy.sync.ignore_fields if policy.sync else ())])
         rest = policy.tracking.rest
         self._resting_since = None if rest is None else time.time() - rest.total_seconds()
         self._skippable: dict[int, TrackedItem] = {}
         self._lock = threading.Lock()
-        for page in source.documents.pages("shared = 1") if policy.sync else ():
-            for row in page:
-                self.item_marks.add(row.item, REDO)
+        if policy.sync:
+            for page in source.documents.pages("shared = 1"):
+                for row in page:
+                    self.item_marks.add(row.item, REDO)
+
+    def listed(self, listing: Listing) -> None:
+        self.listing = listing
+
+    def move_cursor(self, cursor: object) -> None:
+        if self.policy.sync is not None:
+            try:
+                self.cursor.move_to(json.dumps(cursor))
+            except (TypeError, ValueError) as error:
+                raise ConnectorError(f"a cursor must be a JSON value: {error}") from None
 
     # Items
 
@@ -58,25 +98,37 @@ class ChangeDetector:
             self.unchanged += known.documents
             return True
 
+    def remembered(self, key: str) -> Remembered | None:
+        with self._lock:
+            if (known := self.items.peek(short_key(key))) is None:
+                return None
+            holds = self._why_read(known, known.version, self.item_marks[known.number]) is None
+        version = decode_text(known.version) if holds and known.version is not None else None
+        return Remembered(version, json.loads(self._source.item_data(known.number) or "null"))
+
     def open(self, item: TrackedItem) -> None:
         version = None if item.version is None else short_key(item.version)
         with self._lock:
             known, marks = self._find_item(key := short_key(item.key), SEEN)
             item.visit = visit = ItemUpdate(known.number if known else self.items.new_number(), key, version, known)
+            if known is None and self._observer:
+                self._observer.new_item(key)
             if reason := self._why_read(known, version, marks):
                 item.reason = reason
                 self._note_read(visit)
             else:
-                item.changed, item.skipped, item.reason = False, True, _SHARED
+                item.changed, item.skipped, item.reason = False, True, SHARED_ID
                 self._skippable[visit.number] = item
 
-    def close(self, item: TrackedItem, visit: ItemUpdate) -> None:
+    def close(self, item: TrackedItem) -> None:
+        if (visit := item.visit) is None:
+            return
         with self._lock:
             if self._skippable:
                 self._skippable.pop(visit.number, None)
             if item.broken or item.partial:
                 self.item_marks.add(visit.number, KEPT)
-                visit.version, visit.strays = None, visit.known.strays if visit.known else 0
+                visit.version, visit.is_whole = None, False
             elif not item.skipped:
                 self._weigh_strays(visit)
             elif visit.known:
@@ -95,7 +147,7 @@ class ChangeDetector:
         return self.items_found == self.items.last_known or self.items_found == self._source.items.count()
 
     def _weigh_strays(self, visit: ItemUpdate) -> None:
-        if visit.known and visit.strays > visit.known.strays:
+        if visit.has_new_strays:
             self.item_marks.add(visit.number, DOUBTED)
 
     def _find_item(self, key: bytes, flags: int) -> tuple[ItemRow | None, int]:
@@ -115,7 +167,7 @@ class ChangeDetector:
         if known.version is None or (known.leftovers and self.policy.prunes):
             return "it was not confirmed"
         if marks & (READ | REDO):
-            return _SHARED
+            return SHARED_ID
         if self._resting_since is not None and known.read_at > self._resting_since:
             return None
         if not self.policy.skips_items:
@@ -125,6 +177,9 @@ class ChangeDetector:
     def _note_read(self, visit: ItemUpdate) -> None:
         self.item_marks.add(visit.number, SEEN | READ)
         self.has_read = True
+        if visit.version is None:
+            self.item_marks.add(visit.number, UNVERSIONED)
+            self.may_be_a_stream = True
         if self.policy.sync and not self.policy.skips_items:
             visit.version = None
 
@@ -143,7 +198,6 @@ class ChangeDetector:
     # Documents
 
     def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, DocumentUpdate | None]:
-        """Whether the document must go down the pipeline, and what the ledger is then to record of it."""
         policy, key = self.policy, short_key(doc.id)
         content = content_hash(doc.fields, self._ignored) if policy.sync else None
         with self._lock:
@@ -160,19 +214,23 @@ class ChangeDetector:
                 entry.hash = content
         if entry and policy.tracking.tombstones and (location := policy.tracking.tombstones.locate(doc)):
             entry.location = encode_text(location)
-        if self._explain:
-            self._explain(doc.id, reason)
+        if self._observer:
+            self._observer.process(doc.id, item.key if item else None, reason)
         return True, entry
 
-    def reject(self, doc_id: str, item: TrackedItem | None) -> None:
-        """A record that cannot be read is still there."""
+    def reject(self, record: Rejected, item: TrackedItem | None) -> None:
         with self._lock:
             visit = self._visit_of(item)
-            known = self.documents.find(short_key(doc_id))
+            known = self.documents.find(short_key(record.id))
             if known is not None:
                 self.document_marks.add(known.number, KEPT)
-            visit.strays += known is None or known.item != visit.number or known.shared
-            self.watermark.rejected()
+            if known is None or known.item != visit.number or known.shared:
+                visit.strays = visit.strays or []
+                if len(visit.strays) <= MOST_STRAY_DIGESTS:
+                    visit.strays.append(_stray_digest(record))
+            self.cursor.rejected()
+        if self._observer:
+            self._observer.process(record.id, item.key if item else None, "it cannot be read")
 
     def delete(self, doc_id: str, item: TrackedItem | None) -> DocumentUpdate | None:
         with self._lock:
@@ -193,8 +251,9 @@ class ChangeDetector:
         if (
             is_own
             and known.number <= self.documents.last_known
-            and not self.document_marks.add(known.number, SEEN) & SEEN
+            and not self.document_marks[known.number] & (SEEN | REDO)
         ):
+            self.document_marks.add(known.number, SEEN)
             return True
         self._redo(known)
         return False
@@ -208,17 +267,29 @@ class ChangeDetector:
 
     def _why_redo(self, own: DocumentRow | None, other: DocumentRow | None, content: bytes) -> str:
         if own is None:
-            return "it is new" if other is None or other.outcome == Outcome.REMOVED else "its id was seen elsewhere"
+            if other is None or other.outcome == Outcome.REMOVED:
+                return "it is new"
+            if self._observer and other.shared and self._has_namesake_with(other.key, content):
+                return SHARED_ID
+            return "its id was seen elsewhere"
         if own.hash is None:
             return "it failed" if own.outcome == Outcome.FAILED else "it was not confirmed"
         if own.hash != content:
             return "it changed"
-        if own.run < self._summary.valid_from:
-            return self._summary.redo_reason
-        return _SHARED if self.document_marks[own.number] & REDO else ""
+        return self._summary.redo_reason if own.run < self._summary.valid_from else ""
+
+    def _has_namesake_with(self, key: bytes, content: bytes) -> bool:
+        rows = self._source.documents.find(key, _MOST_NAMESAKES)
+        return any(row.hash == content and row.run >= self._summary.valid_from for row in rows)
 
     def _entry(self, key: bytes, visit: ItemUpdate, own: DocumentRow | None) -> DocumentUpdate:
         number = own.number if own else self.documents.new_number()
-        if not self._explain:
-            self.watermark.published(number)
+        if not self._observer:
+            self.cursor.published(number)
         return DocumentUpdate(number, key, visit.number, visit, own is None)
+
+
+def _stray_digest(record: Rejected) -> bytes:
+    """Without its content, a record that has only moved to another line counts as a new one."""
+    content = f"{record.id} {record.reason}" if record.content is None else record.content
+    return hashlib.sha256(encode_text(content) if isinstance(content, str) else content).digest()[:STRAY_DIGEST_BYTES]

@@ -1,8 +1,6 @@
 """Digests of a document, and of everything else that decides what it becomes."""
 
-import contextlib
 import hashlib
-import inspect
 import json
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -17,7 +15,6 @@ from lucille.config.secrets import Scrubber, declared_secrets, is_secret_key
 from lucille.document import Document
 from lucille.errors import StageError, describe_error
 from lucille.plugins.context import Blueprint, release
-from lucille.plugins.registry import installed
 from lucille.state.codec import encode_document
 from lucille.state.ledger.read import Fingerprint
 
@@ -42,11 +39,28 @@ def fingerprint(config: RunConfig, pipeline: PipelineConfig, connector: Connecto
     if connector.sync is None:
         return []
     indexing = config.environment.indexing
+    shaping = [getattr(indexing, name) for name in _SHAPING_OPTIONS]
+    if indexing.vector_fields or indexing.stored_only_vectors:
+        shaping.append([indexing.vector_fields, indexing.stored_only_vectors])
+    if indexing.send_enabled and (own := _indexers_own(config)) is not None:
+        shaping.append(own)
     return [
         ("the connector", _digest([connector.doc_id_prefix, sorted(connector.sync.ignore_fields)])),
         *((f'stage "{name}"', _digest(_describe(config, name, stage))) for name, stage in pipeline.stages.items()),
-        ("the indexer block", _digest([getattr(indexing, name) for name in _SHAPING_OPTIONS])),
+        ("the indexer block", _digest(shaping)),
     ]
+
+
+def reading_fingerprint(blueprint: Blueprint[Connector], connector: Connector) -> str:
+    """A digest of what decides which documents a connector finds."""
+    settings = _decisive(connector, blueprint.block, "name", "pipeline", "sync")
+    code = connector.context.fingerprint_code(blueprint.cls)
+    return _digest([blueprint.cls.__name__, sorted(settings.items()), connector.fingerprint(), code])
+
+
+def _indexers_own(config: RunConfig) -> str | None:
+    indexer = config.indexer.instance or config.indexer.build(config.environment)
+    return indexer.fingerprint()
 
 
 def _describe(config: RunConfig, name: str, blueprint: Blueprint[Stage]) -> list[Any]:
@@ -60,7 +74,7 @@ def _describe(config: RunConfig, name: str, blueprint: Blueprint[Stage]) -> list
     finally:
         release(stage)
     given = repr(blueprint.instance) if blueprint.instance else _decisive(stage, blueprint.block, "name", "enabled")
-    return [blueprint.cls.__name__, given, own, _source_code(blueprint.cls)]
+    return [blueprint.cls.__name__, given, own, stage.context.fingerprint_code(blueprint.cls)]
 
 
 def _decisive(built: Settings, block: Mapping[str, Any], *others: str) -> dict[str, Any]:
@@ -73,20 +87,12 @@ def _decisive(built: Settings, block: Mapping[str, Any], *others: str) -> dict[s
         if isinstance(nested := getattr(built, name, None), Settings) and isinstance(value, Mapping):
             kept[key] = _decisive(nested, value)
         elif not name or is_secret_key(key) or _is_url(value) or any(declared_secrets(annotation, value)):
-            kept[key] = Scrubber(declared_secrets(annotation, value)).mask(value, key)
+            kept[key] = Scrubber(declared_secrets(annotation, value)).mask_secrets(value, key)
     return kept
 
 
 def _is_url(value: object) -> bool:
     return isinstance(value, str) and "://" in value
-
-
-def _source_code(stage: type[Stage]) -> str | None:
-    """That of the whole module, for a stage that no installed distribution offers."""
-    if not any(point.module == stage.__module__ for point in installed(Stage.entry_point_group)):
-        with contextlib.suppress(OSError, TypeError):
-            return inspect.getsource(inspect.getmodule(stage) or stage)
-    return None
 
 
 def _digest(value: object) -> str:

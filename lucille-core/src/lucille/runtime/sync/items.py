@@ -12,7 +12,10 @@ from lucille.state.ledger.rows import ItemUpdate
 
 @dataclass(eq=False, slots=True)
 class TrackedItem(Item):
-    """The publisher opens and closes it. After that, and for its counts, it belongs to the bookkeeper's thread."""
+    """An item as the runner follows it.
+
+    The publisher opens and closes it. After that, and for its counts, it belongs to the bookkeeper's thread.
+    """
 
     key: str
     version: str | None
@@ -41,6 +44,11 @@ class TrackedItem(Item):
 
     def on_failed(self, action: Callable[[], object]) -> None:
         self.failure_actions.append(action)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether, now that all its documents have ended, it is about to leave the source."""
+        return self.is_leaving and not (self.failed or self.broken or self.partial)
 
     def incomplete(self) -> None:
         self.is_incomplete = self.partial = True

@@ -16,6 +16,8 @@ REDO = 8
 """Another document came under its id, so it must be written again if it comes later."""
 DOUBTED = 16
 """Of an item: a record has become unreadable, id and all, and may be any document that seems absent."""
+UNVERSIONED = 32
+"""Of an item: it has no version, as the messages of a stream have none."""
 
 _FIRST_WINDOW, _LONGEST_WINDOW = 8, 2048
 _PAGE_BITS = 12
@@ -57,6 +59,12 @@ class ReadAhead(Generic[R]):
         if (row := self._rows.pop(key, None)) is None and self.last_known:
             for row in self._table.find(key):
                 self._read_on(row.number)
+        return row
+
+    def peek(self, key: bytes) -> R | None:
+        """Finds a row, and keeps it for the `find` that is about to follow."""
+        if (row := self.find(key)) is not None:
+            self._rows[key] = row
         return row
 
     def _read_on(self, number: int) -> None:

@@ -10,6 +10,8 @@ from lucille.components.tracking import Tracking
 
 @dataclass(frozen=True)
 class Policy:
+    """How one connector uses the ledger: under `sync {}`, or for a `Tracking` of its own."""
+
     sync: SyncOptions | None
     tracking: Tracking
     skips_items: bool
@@ -24,9 +26,15 @@ class Policy:
         tracking = connector.tracking()
         if connector.sync is not None:
             # A collapsed document may come from several items, so none of them can be left out.
-            return cls(connector.sync, tracking or Tracking(), not connector.collapse, True, True)
+            return cls(
+                connector.sync,
+                tracking or Tracking(),
+                skips_items=not connector.collapse,
+                keeps_documents=True,
+                prunes=True,
+            )
         if tracking is None:
             return None
         has_tombstones = tracking.tombstones is not None
         prunes = has_tombstones and connector.context.indexing.deletion_marker_field is not None
-        return cls(None, tracking, tracking.skips_unchanged, has_tombstones, prunes)
+        return cls(None, tracking, skips_items=tracking.skips_unchanged, keeps_documents=has_tombstones, prunes=prunes)

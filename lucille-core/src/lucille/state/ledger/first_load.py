@@ -6,7 +6,8 @@ makes if the run is killed. The statements are SQLite's.
 """
 
 from lucille.state.schema import KEY_INDEXES
-from lucille.state.store import JobState, Sql
+from lucille.state.statements import Sql
+from lucille.state.store import JobState
 
 MOST_DEFERRED_ROWS = 10_000_000
 """Other runs wait for the store while the indexes are built, and not for ever."""

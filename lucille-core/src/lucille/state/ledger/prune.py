@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lucille.state.ledger.read import Ledger
-from lucille.state.ledger.rows import Address, DocumentRow, Outcome
+from lucille.state.ledger.rows import Address, ClaimKind, DocumentRow, Outcome
 from lucille.state.ledger.write import removal
 from lucille.state.statements import ROWS_A_STATEMENT, execute_for_rows, execute_for_values
 
@@ -34,6 +34,8 @@ class StaleClaim(NamedTuple):
 
 
 class Pruner:
+    """Finds and removes the rows of what is gone, for one pass over a connector's ledger."""
+
     def __init__(self, source: Ledger) -> None:
         self._source = source
         self._number, self._run = source.number, source.summary.run
@@ -73,8 +75,27 @@ class Pruner:
     def remove(self, documents: Collection[int]) -> None:
         self._update("lucille_documents", removal(self._run), documents)
 
-    def update_items(self, assignments: str, items: Collection[int]) -> None:
-        self._update("lucille_items", assignments, items)
+    def drop_children(self, documents: Collection[int]) -> None:
+        """Makes their claims on children stale. They stay in the ledger, as they are still in the source."""
+        self._update("lucille_documents", "live_from = coalesce(live_from, 0), untidy = 1", documents)
+        children = f"document IN ($rows) AND source = {self._number} AND kind = {ClaimKind.CHILD}"
+        self._execute(f"UPDATE lucille_claims SET run = -1 WHERE {children}", documents)
+
+    def void_documents(self, documents: Collection[int]) -> None:
+        self._update("lucille_documents", "hash = NULL", documents)
+
+    def void_items(self, items: Collection[int]) -> None:
+        """Makes the next run read them, whatever their versions."""
+        self._update("lucille_items", "version = NULL", items)
+
+    def count_missing(self, items: Collection[int]) -> None:
+        self._update("lucille_items", "missed = missed + 1", items)
+
+    def count_found(self, items: Collection[int]) -> None:
+        self._update("lucille_items", "missed = 0", items)
+
+    def clear_leftovers(self, items: Collection[int]) -> None:
+        self._update("lucille_items", "leftovers = 0", items)
 
     def latest_confirmed(self, keys: Collection[bytes]) -> dict[bytes, tuple[int, int]]:
         """For each of these ids that this run confirmed, the last such document's number and item."""
@@ -100,14 +121,18 @@ class Pruner:
             after = page[-1][:3]
 
     def still_claimed(self, places: Collection[bytes]) -> set[bytes]:
+        everyone = self._source.all_numbers
         # A deletion's own claim says that the place is empty, which only holds within its run.
         query = f"""
             WITH wanted (place) AS (VALUES $rows) SELECT place FROM wanted WHERE EXISTS (
                 SELECT 1 FROM lucille_claims claim
-                WHERE place = wanted.place AND source + 0 IN ({self._source.all_numbers}) AND EXISTS (
+                WHERE place = wanted.place AND source + 0 IN ({everyone}) AND EXISTS (
                     SELECT 1 FROM lucille_documents WHERE source = claim.source AND number = claim.document
                     AND claim.run >= coalesce(live_from, 0)
-                    AND (outcome <> {Outcome.REMOVED} OR (source = {self._number} AND claim.run = {self._run}))))"""
+                    AND (outcome <> {Outcome.REMOVED} OR (source = {self._number} AND claim.run = {self._run}))))
+            OR EXISTS (SELECT 1 FROM lucille_finished WHERE place = wanted.place AND source + 0 IN ({everyone}))
+            OR EXISTS (SELECT 1 FROM lucille_children
+                       WHERE place = wanted.place AND source + 0 IN ({everyone}) AND source <> {self._number})"""
         with self._source.state.transaction() as sql:
             return {place for (place,) in execute_for_rows(sql, query, "(?)", zip(places))}
 
@@ -128,10 +153,18 @@ class Pruner:
         self._update("lucille_documents", "untidy = NULL, refused = 0", [row.number for row in documents])
 
     def forget_empty_items(self) -> None:
+        """One whose connector remembers something with it is kept for as long as it is in the source."""
+        own = f"source = {self._number}"
         with self._source.state.transaction() as sql:
             sql.execute(
-                f"DELETE FROM lucille_items WHERE source = {self._number} AND version IS NULL AND NOT EXISTS"
-                f" (SELECT 1 FROM lucille_documents WHERE source = {self._number} AND item = lucille_items.number)"
+                f"DELETE FROM lucille_items WHERE {own} AND version IS NULL"
+                f" AND NOT EXISTS (SELECT 1 FROM lucille_documents WHERE {own} AND item = lucille_items.number)"
+                " AND (missed > 0"
+                f" OR NOT EXISTS (SELECT 1 FROM lucille_item_data WHERE {own} AND item = lucille_items.number))"
+            )
+            sql.execute(
+                f"DELETE FROM lucille_item_data WHERE {own}"
+                f" AND NOT EXISTS (SELECT 1 FROM lucille_items WHERE {own} AND number = lucille_item_data.item)"
             )
 
     def _ask_once(self, query: str, keys: Collection[bytes]) -> list[tuple[Any, ...]]:

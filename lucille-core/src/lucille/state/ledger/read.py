@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import socket
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
@@ -9,7 +10,9 @@ from itertools import starmap, zip_longest
 from typing import Any, Generic, TypeVar
 
 from lucille.java import format_instant
-from lucille.state.ledger.rows import DocumentRow, ItemRow, SettledRow
+from lucille.state.codec import decode_text
+from lucille.state.ledger.neighbours import Neighbours, find_neighbours
+from lucille.state.ledger.rows import LOOSE_ITEM, DocumentRow, ItemRow, SettledRow
 from lucille.state.statements import ROWS_A_STATEMENT
 from lucille.state.store import JobState
 
@@ -34,6 +37,26 @@ class Summary:
     """How many documents had outputs when the ledger last matched a whole listing."""
     routed: int = 0
     """Whether any claim ever had a routing key."""
+    job: str | None = None
+    target: str | None = None
+    config: str | None = None
+    host: str | None = None
+    reading: str | None = None
+    """A digest of the connector's settings and code. The cursor holds only while it is the same."""
+    baseline_item: int | None = None
+    """The number of the last item when the ledger last matched a whole listing."""
+    mark_key: str | None = None
+    mark: str | None = None
+    """What the index must hold under that key, if it is the index that the ledger describes."""
+    next_mark: str | None = None
+    """A mark that may have been written since."""
+    unchecked: int = 0
+    """Whether the index may hold documents that no connector claims."""
+
+    @property
+    def is_synced(self) -> bool:
+        """Whether its last run had `sync {}`, as only those have a fingerprint."""
+        return self.fingerprint != "[]"
 
 
 class Table(Generic[R]):
@@ -57,6 +80,10 @@ class Table(Generic[R]):
         found = self._state.query(f"SELECT count(*) FROM {self._name} WHERE source = {self._source}")
         return sum(count for (count,) in found)
 
+    def numbered(self, numbers: Iterable[int]) -> list[R]:
+        listed = ",".join(map(str, numbers))
+        return self._rows(f"source = {self._source} AND number IN ({listed})") if listed else []
+
     def find(self, key: bytes, limit: int = 1) -> list[R]:
         return self._rows(f"key = ? AND source + 0 = {self._source} LIMIT {limit}", key)
 
@@ -65,9 +92,9 @@ class Table(Generic[R]):
             f"source = {self._source} AND {condition} AND number > ? ORDER BY number LIMIT {limit}", number
         )
 
-    def pages(self, condition: str = "1 = 1") -> Iterator[list[R]]:
+    def pages(self, condition: str = "1 = 1", *, after: int = 0) -> Iterator[list[R]]:
         """Rows may be changed between pages."""
-        number = 0
+        number = after
         while page := self.after(number, ROWS_A_STATEMENT, condition):
             yield page
             number = page[-1].number
@@ -77,17 +104,32 @@ class Table(Generic[R]):
 
 
 class Ledger:
-    """`neighbours` are the config's connectors, whose claims count as well as this one's."""
+    """One connector's part of the ledger. `siblings` are the names of all connectors of its config."""
 
-    def __init__(self, state: JobState, connector: str, neighbours: Iterable[str]) -> None:
+    def __init__(self, state: JobState, connector: str, siblings: Iterable[str]) -> None:
         self.state = state
         self.connector = connector
         self.number = _number_of(state, connector)
-        self.all_numbers = ", ".join(str(_number_of(state, name)) for name in {connector, *neighbours})
+        self._siblings = {_number_of(state, name) for name in {connector, *siblings}}
         self.items = Table(state, self.number, "lucille_items", ItemRow)
         self.documents = Table(state, self.number, "lucille_documents", DocumentRow)
         rows = state.query(f"SELECT {_COLUMNS} FROM lucille_sources WHERE source = {self.number}")
         self.summary = Summary(*rows[0]) if rows else Summary()
+        self.summary.job, self.summary.target = state.job, state.target
+        self.summary.config, self.summary.host = state.config_name, socket.gethostname()
+        self.neighbours = self._find_neighbours()
+
+    @property
+    def all_numbers(self) -> str:
+        """The sources whose claims count, this one's included, as a list for SQL."""
+        return ", ".join(map(str, self.neighbours.present))
+
+    def look_for_neighbours(self) -> None:
+        """Asks again, as another config may have begun to write to the index, or the index may be a new one."""
+        self.neighbours = self._find_neighbours()
+
+    def _find_neighbours(self) -> Neighbours:
+        return find_neighbours(self.state, self.number, self._siblings, self.summary.index_identity)
 
     def begin_run(self, fingerprint: Fingerprint, identity: str | None, redo_reason: str | None) -> None:
         """Works out which of the rows still hold. It writes nothing."""
@@ -95,9 +137,28 @@ class Ledger:
         summary.run += 1
         if summary.index_identity not in (None, identity):
             redo_reason = redo_reason or "the index is a new one"
+            summary.unchecked, summary.mark, summary.next_mark = 1, None, None
         if redo_reason := redo_reason or _difference(json.loads(summary.fingerprint), fingerprint):
             summary.valid_from, summary.redo_reason, summary.saved_cursor = summary.run, redo_reason, None
         summary.fingerprint, summary.index_identity = json.dumps(fingerprint), identity
+        if summary.baseline_item is None:
+            summary.baseline_item = self.items.last_number()
+        self.look_for_neighbours()
+
+    def update_summary(self, **values: Any) -> None:
+        """Writes some columns alone, while other threads write the others."""
+        with self.state.transaction() as sql:
+            assignments = ", ".join(f"{name} = ?" for name in values)
+            sql.execute(f"UPDATE lucille_sources SET {assignments} WHERE source = {self.number}", [*values.values()])
+            vars(self.summary).update(values)
+
+    def item_keys(self, numbers: Iterable[int]) -> dict[int, str]:
+        """Documents that were published in no item have no key here."""
+        return {item.number: decode_text(item.key) for item in self.items.numbered(numbers) if item.key != LOOSE_ITEM}
+
+    def item_data(self, item: int) -> str | None:
+        found = self.state.query(f"SELECT data FROM lucille_item_data WHERE source = {self.number} AND item = ?", item)
+        return next((data for (data,) in found), None)
 
     def record_run(self, run_id: str) -> None:
         now = format_instant(datetime.now(UTC), nanosecond=0)
@@ -107,17 +168,25 @@ class Ledger:
 
     def save(self) -> None:
         with self.state.transaction() as sql:
-            values = astuple(self.summary)
             sql.execute(f"DELETE FROM lucille_sources WHERE source = {self.number}")
-            sql.execute(
-                f"INSERT INTO lucille_sources (source, {_COLUMNS}) VALUES (?{', ?' * len(values)})",
-                [self.number, *values],
-            )
+            sql.execute(_INSERT, [self.number, *astuple(self.summary)])
+
+    def register(self) -> None:
+        """Makes the source known to its neighbours, unless it is already."""
+        with self.state.transaction() as sql:
+            sql.execute(f"{_INSERT} ON CONFLICT DO NOTHING", [self.number, *astuple(self.summary)])
 
     def settled_items(self) -> Table[SettledRow]:
         """The items of which nothing is left to do unless they change."""
         settled = f"run >= {self.summary.valid_from} AND leftovers = 0 AND missed = 0"
         return Table(self.state, self.number, "lucille_items", SettledRow, only=settled)
+
+    def is_shared_with_another_config(self) -> bool:
+        others = ", ".join(map(str, self.neighbours.present - self._siblings))
+        return bool(others) and any(
+            self.state.query(f"SELECT 1 FROM {table} WHERE source IN ({others}) LIMIT 1")
+            for table in ("lucille_claims", "lucille_children", "lucille_finished")
+        )
 
     def count_with_outputs(self) -> int:
         found = self.state.query(f"SELECT count(DISTINCT document) FROM lucille_claims WHERE source = {self.number}")
@@ -125,6 +194,7 @@ class Ledger:
 
 
 _COLUMNS = ", ".join(Summary.__dataclass_fields__)
+_INSERT = f"INSERT INTO lucille_sources (source, {_COLUMNS}) VALUES (?{', ?' * len(Summary.__dataclass_fields__)})"
 
 
 def _number_of(state: JobState, connector: str) -> int:

@@ -11,6 +11,9 @@ from lucille.state.codec import LONGEST_WHOLE_KEY, decode_text, short_key
 
 LOOSE_ITEM = b"\xff"
 """The key of the item that holds the documents which were published in none. No text is encoded like it."""
+STRAY_DIGEST_BYTES = 8
+MOST_STRAY_DIGESTS = 100_000
+"""Of an item with more unreadable records than this, no document is taken for gone."""
 
 
 class Outcome(IntEnum):
@@ -19,6 +22,13 @@ class Outcome(IntEnum):
     FAILED = 2
     REMOVED = 3
     """It is gone from the source. The row stays until its outputs are deleted."""
+
+
+class ClaimKind(IntEnum):
+    """What a claim is, where it is not the writing of the published document itself."""
+
+    DELETION = 1
+    CHILD = 2
 
 
 class ItemRow(Struct, gc=False):
@@ -34,6 +44,12 @@ class ItemRow(Struct, gc=False):
     """Whether the ledger still has documents that its version no longer holds."""
     missed: int
     read_at: float
+    stray_digests: bytes | None
+    """A digest of each of those unreadable records, one after another."""
+
+    def known_strays(self) -> set[bytes]:
+        digests = bytes(self.stray_digests or b"")
+        return {digests[at : at + STRAY_DIGEST_BYTES] for at in range(0, len(digests), STRAY_DIGEST_BYTES)}
 
 
 class SettledRow(Struct, gc=False):
@@ -66,8 +82,22 @@ class ItemUpdate(Struct, gc=False):
     """What to record if all its documents are confirmed."""
     known: ItemRow | None
     documents: int = 0
-    strays: int = 0
+    strays: list[bytes] | None = None
+    """A digest of each record that was unreadable and had no known id."""
+    is_whole: bool = True
+    """False if some of it was not read."""
+    data: str | None = None
+    """What its connector wants remembered, as JSON."""
+    is_finished: bool = False
+    """Whether it was confirmed and is about to leave the source."""
     recorded: bool = False
+
+    @property
+    def has_new_strays(self) -> bool:
+        """Whether a record has become unreadable, id and all, so that it may be any document that seems absent."""
+        if not self.strays or self.known is None:
+            return False
+        return len(self.strays) > self.known.strays or not self.known.known_strays().issuperset(self.strays)
 
 
 class DocumentUpdate(Struct, gc=False):
@@ -87,6 +117,8 @@ class DocumentUpdate(Struct, gc=False):
     """Whether it stands for `publisher.delete`, which removes the earlier documents with its id."""
     recorded: bool = False
     refused: bool = False
+    outputs_are_known: bool = True
+    """False where a Java process handled it. None of its earlier outputs then counts as stale."""
 
 
 class Address(Struct, frozen=True, gc=False):

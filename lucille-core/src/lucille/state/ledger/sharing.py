@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from lucille.state.codec import decode_text
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import DocumentUpdate, Outcome
-from lucille.state.statements import execute_for_rows, execute_for_values
-from lucille.state.store import Sql
+from lucille.state.statements import Sql, execute_for_rows, execute_for_values
 
 Flags = set[tuple[int, int]]
 """Pairs of a source's number and a document's."""

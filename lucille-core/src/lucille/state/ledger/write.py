@@ -5,35 +5,35 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from lucille.state.ledger import first_load
 from lucille.state.ledger.read import Ledger
-from lucille.state.ledger.rows import Address, DocumentUpdate, ItemUpdate, Outcome
+from lucille.state.ledger.rows import MOST_STRAY_DIGESTS, Address, ClaimKind, DocumentUpdate, ItemUpdate, Outcome
 from lucille.state.ledger.sharing import Flags, flag_shared, sharing_ids, sharing_places
-from lucille.state.statements import execute_for_rows, execute_for_values
-from lucille.state.store import Sql
+from lucille.state.statements import Sql, execute_for_rows, execute_for_values
 
 _ClaimKey = tuple[int, bytes, int]
 
 
 class LedgerWriter:
-    """One run's writes. Without `tidies`, no output ever becomes stale, as not all of them are known."""
+    """Makes one run's writes to a connector's ledger. Any thread may call it."""
 
-    def __init__(self, source: Ledger, *, tidies: bool) -> None:
+    def __init__(self, source: Ledger) -> None:
         self._source = source
         self._number, self._run = source.number, source.summary.run
-        self._tidies = tidies
         self._started = time.time()
         self._rows_written = 0
 
-    def claim(self, claims: Sequence[tuple[DocumentUpdate, Address]]) -> list[Address]:
-        """Voids what was confirmed of these documents, and adds to their claims.
+    def claim(
+        self, claims: Sequence[tuple[DocumentUpdate, Address, int | None]], documents: Iterable[DocumentUpdate]
+    ) -> list[Address]:
+        """Voids what was confirmed of these documents, and adds to their claims, each with its ClaimKind.
 
         Returns the copies of these outputs that stand under another routing key, which no write replaces.
         """
-        rows: dict[_ClaimKey, str | None] = {}
-        for entry, address in claims:
+        rows: dict[_ClaimKey, tuple[str | None, int | None]] = {}
+        for entry, address, kind in claims:
             place, variant, detail = address.columns()
-            rows[entry.number, place, variant] = detail
+            rows[entry.number, place, variant] = detail, kind
         with self._source.state.transaction() as sql:
-            fresh = list({entry.number: entry for entry, _ in claims if not entry.recorded}.values())
+            fresh = list({entry.number: entry for entry in documents if not entry.recorded}.values())
             self._announce(sql, fresh)
             shared: Flags = set()
             if self._has_indexes(sql, len(rows), needed=bool(self._source.summary.routed)):
@@ -43,9 +43,10 @@ class LedgerWriter:
             execute_for_rows(
                 sql,
                 "INSERT INTO lucille_claims VALUES $rows"
-                " ON CONFLICT (source, document, place, variant) DO UPDATE SET run = excluded.run",
-                f"({self._number}, ?, ?, ?, ?, {self._run})",
-                [(*key, detail) for key, detail in rows.items()],
+                " ON CONFLICT (source, document, place, variant) DO UPDATE"
+                " SET run = excluded.run, kind = excluded.kind",
+                f"({self._number}, ?, ?, ?, ?, {self._run}, ?)",
+                [key + values for key, values in rows.items()],
             )
             flag_shared(sql, shared)
         return displaced
@@ -87,9 +88,7 @@ class LedgerWriter:
     def _announce(self, sql: Sql, entries: Sequence[DocumentUpdate]) -> None:
         """Voids the versions of their items."""
         visits = {entry.item: entry.visit for entry in entries if entry.visit and not entry.visit.recorded}
-        self._write_items(
-            sql, [(visit, None, visit.known.strays if visit.known else 0, 1) for visit in visits.values()]
-        )
+        self._write_items(sql, [(visit, None, *_known_strays(visit), 1) for visit in visits.values()])
         for entry in entries:
             entry.recorded = True
 
@@ -107,7 +106,7 @@ class LedgerWriter:
         rows = []
         for entry, outcome in outcomes:
             succeeded = outcome is entry.ending
-            live_from = self._run if succeeded and self._tidies else None
+            live_from = self._run if succeeded and entry.outputs_are_known else None
             untidy = 1 if succeeded and (outcome is Outcome.REMOVED or not entry.is_new) else None
             content = entry.hash if succeeded else None
             rows.append((entry.number, entry.key, entry.item, content, int(outcome), live_from, untidy, entry.location))
@@ -131,23 +130,55 @@ class LedgerWriter:
         rows = []
         for visit in visits.values():
             leftovers = held.get(visit.number, 0) > visit.documents
-            # A newly unreadable record may be any of the leftovers, so it stays news until it is mended.
-            strays = min(visit.strays, visit.known.strays) if leftovers and visit.known else visit.strays
-            rows.append((visit, visit.version, strays, int(leftovers)))
+            # A newly unreadable record may be any of the leftovers, so it counts as new until it is mended.
+            stays_new = not visit.is_whole or (leftovers and visit.has_new_strays)
+            strays = _known_strays(visit) if stays_new else _found_strays(visit)
+            rows.append((visit, visit.version, *strays, int(leftovers)))
         self._write_items(sql, rows)
-
-    def _write_items(self, sql: Sql, rows: Sequence[tuple[ItemUpdate, bytes | None, int, int]]) -> None:
-        """Each row is a visit with its version, strays and leftovers."""
-        changing = ("version", "run", "documents", "strays", "leftovers", "missed", "read_at")
         execute_for_rows(
             sql,
-            "INSERT INTO lucille_items VALUES $rows ON CONFLICT (source, number) DO UPDATE SET "
+            "INSERT INTO lucille_item_data VALUES $rows ON CONFLICT (source, item) DO UPDATE SET data = excluded.data",
+            f"({self._number}, ?, ?)",
+            [(number, visit.data) for number, visit in visits.items() if visit.data is not None],
+        )
+        if finished := [number for number, visit in visits.items() if visit.is_finished]:
+            self._finish_items(sql, finished)
+
+    def _finish_items(self, sql: Sql, items: Sequence[int]) -> None:
+        """Forgets items that are leaving the source, but for the places of their outputs, which stay taken."""
+        documents = f"item IN ($rows) AND source = {self._number}"
+        live_places = f"""
+            SELECT claim.place, claim.source FROM (SELECT * FROM lucille_documents WHERE {documents}) doc
+            JOIN lucille_claims claim ON claim.source = doc.source AND claim.document = doc.number
+            WHERE claim.run >= coalesce(doc.live_from, 0) AND coalesce(claim.kind, 0) <> {ClaimKind.DELETION}"""
+        execute_for_values(sql, f"INSERT INTO lucille_finished {live_places} ON CONFLICT DO NOTHING", items)
+        execute_for_values(sql, f"UPDATE lucille_documents SET {removal(self._run)} WHERE {documents}", items)
+        execute_for_values(
+            sql, f"UPDATE lucille_items SET version = NULL WHERE number IN ($rows) AND source = {self._number}", items
+        )
+
+    def _write_items(self, sql: Sql, rows: Sequence[tuple[ItemUpdate, bytes | None, int, bytes | None, int]]) -> None:
+        """Each row is an item with its version, the count and digests of its strays, and whether it has leftovers."""
+        changing = ("version", "run", "documents", "strays", "stray_digests", "leftovers", "missed", "read_at")
+        execute_for_rows(
+            sql,
+            f"INSERT INTO lucille_items (source, number, key, {', '.join(changing)}) VALUES $rows"
+            " ON CONFLICT (source, number) DO UPDATE SET "
             + ", ".join(f"{name} = excluded.{name}" for name in changing),
-            f"({self._number}, ?, ?, ?, {self._run}, ?, ?, ?, 0, {self._started!r})",
+            f"({self._number}, ?, ?, ?, {self._run}, ?, ?, ?, ?, 0, {self._started!r})",
             [(each.number, each.key, version, each.documents, *rest) for each, version, *rest in rows],
         )
         for visit, *_ in rows:
             visit.recorded = True
+
+
+def _known_strays(item: ItemUpdate) -> tuple[int, bytes | None]:
+    return (item.known.strays, item.known.stray_digests) if item.known else (0, None)
+
+
+def _found_strays(item: ItemUpdate) -> tuple[int, bytes | None]:
+    strays = (item.strays or [])[:MOST_STRAY_DIGESTS]
+    return len(strays), b"".join(strays) or None
 
 
 def removal(run: int) -> str:

@@ -5,14 +5,22 @@ import threading
 from collections import deque
 
 
-class Watermark:
+class PendingCursor:
+    """Holds each value of a cursor back until the documents before it are confirmed. Any thread may call it."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._published = 0
         self._unsettled: dict[int, int] = {}
         """Each document's place in the order of publishing, by its number in the ledger."""
         self._first_failure = math.inf
+        self._last_move = 0
         self._cursors: deque[tuple[int, str]] = deque()
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether a failure keeps the cursor from the last value that it was given."""
+        return self._first_failure < self._last_move
 
     def published(self, document: int) -> None:
         with self._lock:
@@ -32,6 +40,7 @@ class Watermark:
 
     def move_to(self, cursor: str) -> None:
         with self._lock:
+            self._last_move = self._published
             if self._cursors and self._cursors[-1][0] == self._published:
                 self._cursors.pop()
             if self._published <= self._first_failure:

@@ -1,0 +1,29 @@
+"""The files that a run writes, which it must not also read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lucille.components.connector import Connector
+from lucille.config.run_config import RunConfig
+from lucille.errors import LucilleError
+
+
+def output_files(config: RunConfig) -> list[Path]:
+    """Those of the indexer and of the stages. It builds them, and starts none."""
+    writers = [
+        stage
+        for pipeline in config.pipelines.values()
+        for stage in pipeline.stages.values()
+        if hasattr(stage.cls, "local_files")
+    ]
+    files = [path for stage in writers for path in stage.build(config.environment).local_files()]
+    if config.environment.indexing.send_enabled:
+        files += config.indexer.build(config.environment).local_files()
+    return files
+
+
+def refuse_to_overwrite(connector: Connector, outputs: Sequence[Path]) -> None:
+    """A folder may hold an output, which is then left out. A source that is itself an output would be lost."""
+    for source in connector.local_sources():
+        if source.is_file() and any(output.exists() and source.samefile(output) for output in outputs):
+            raise LucilleError(f"{source} is both a source and an output of this run. Write to another file")

@@ -1,0 +1,131 @@
+"""The index as the runner sees it: the calls that concern a whole run, not one batch."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from lucille.components.indexer import Delete, Indexer, StoredId
+from lucille.errors import IndexerError
+from lucille.runtime.indexing.thread import IndexerThread
+from lucille.runtime.protocol.batch import Claim
+from lucille.state.ledger.rows import Address
+
+_IDS_A_CALL = 5000
+
+
+class Target:
+    """The index that the config names. Its indexer is started by the first call that needs it.
+
+    `Rebuild` is the other kind: a new index that is to replace this one.
+    """
+
+    is_live = True
+    """Whether what is written here is there to stay, so that the source may be told."""
+    name: str | None = None
+    """The index that the lanes write to in place of the indexer's own."""
+
+    def __init__(self, thread: IndexerThread) -> None:
+        self.thread = thread
+        self._starting = threading.Lock()
+        self._is_started = self._is_prepared = self._notes_identity = False
+
+    @property
+    def persists(self) -> bool:
+        return self.thread.indexer is not None and self.thread.indexer.persists
+
+    @property
+    def can_delete(self) -> bool:
+        indexer = self.thread.indexer
+        return indexer is not None and indexer.persists and Delete in indexer.supports
+
+    @property
+    def can_list(self) -> bool:
+        indexer = self.thread.indexer
+        return indexer is not None and type(indexer).list_ids is not Indexer.list_ids
+
+    def begin(self, *, uses_ledger: bool) -> None:
+        """Comes before the run's first connector."""
+        self._notes_identity = uses_ledger
+
+    def connect(self) -> None:
+        with self._starting:
+            if not self._is_started:
+                self._is_started = True
+                self.thread.start()
+                self.thread.call(_validate_connection, "cannot connect")
+
+    def prepare(self) -> None:
+        self.connect()
+        if not self._is_prepared:
+            self._is_prepared = True
+            self.thread.call(lambda indexer: indexer.prepare(), "cannot prepare the index")
+            if self._notes_identity and self.persists:
+                _ = self.first_identity
+
+    @cached_property
+    def first_identity(self) -> str | None:
+        """The identity before this run wrote anything. Some indexes show that they are new only by being empty."""
+        return self.identity()
+
+    def identity(self) -> str | None:
+        self.connect()
+        return self.thread.call(lambda indexer: indexer.identity(), "cannot identify the index")
+
+    def read_mark(self, key: str) -> str | None:
+        self.connect()
+        return self.thread.call(lambda indexer: indexer.read_mark(key), "cannot read the index's mark")
+
+    def write_mark(self, key: str, value: str) -> None:
+        self.thread.call(lambda indexer: indexer.write_mark(key, value), "cannot mark the index")
+
+    def list_ids(self, index: str | None = None) -> Iterator[Address]:
+        """Raises PermissionError where the user may not read the index."""
+        self.connect()
+        listing: Iterator[StoredId] | None = None
+
+        def next_page(indexer: Indexer) -> list[StoredId] | None:
+            nonlocal listing
+            try:
+                listing = listing or iter(indexer.list_ids(index or indexer.default_index()))
+                return list(islice(listing, _IDS_A_CALL))
+            except Exception as error:
+                listing = None  # A retry starts afresh, which only repeats some ids.
+                if isinstance(error, IndexerError) and error.status == 403:
+                    return None
+                raise
+
+        while page := self.thread.call(next_page, "cannot list the index's ids"):
+            yield from (Address(index, each.id, each.routing) for each in page)
+        if page is None:
+            raise PermissionError("the user may not read the index")
+
+    def note_claims(self, claims: Sequence[Claim]) -> None:
+        """Hears of the writes that lanes announce."""
+
+    def delete(self, addresses: Sequence[Address]) -> dict[int, str]:
+        """Returns the reasons of those that were refused, by position."""
+        self.connect()
+        return self.thread.delete(addresses)
+
+    def commit(self) -> None:
+        if self._is_started:
+            self.thread.call(lambda indexer: indexer.commit(), "cannot commit")
+
+    def once_live(self, action: Callable[[], None]) -> None:
+        """Does something now or, for an index that may yet be given up, once it has replaced the old one."""
+        action()
+
+    def finish(self, failed: int, allowed: int) -> None:
+        """Every connector has run to its end, and `failed` documents failed where `allowed` may."""
+        if self._is_started:
+            self.thread.call(lambda indexer: indexer.finish(), "cannot finish")
+
+    def close(self, timeout: float) -> None:
+        self.thread.stop(timeout)
+
+
+def _validate_connection(indexer: Indexer) -> None:
+    # Java's indexers return False here, and a port of one must not go on as if all were well.
+    if indexer.validate_connection() is False:  # type: ignore[func-returns-value]
+        raise IndexerError("validate_connection returned False. Raise IndexerError there to say why", fatal=True)

@@ -1,0 +1,115 @@
+"""What a connector's run asks of sync. These classes do nothing, and serve a connector that needs none."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from lucille.components.connector import Connector, Remembered
+from lucille.components.files import Rejected
+from lucille.config.run_config import RunConfig
+from lucille.document import Document
+from lucille.results import ConnectorResult, RunResult
+from lucille.runtime.indexing.target import Target
+from lucille.runtime.protocol.batch import Batch, Claim, Receipt
+from lucille.runtime.sync.items import TrackedItem
+from lucille.state.dead_letters import DeadLetters
+from lucille.state.ledger.rows import Address, DocumentUpdate
+from lucille.state.store import JobState
+
+Listing = Literal["whole", "partial"]
+SendTombstone = Callable[[Document, DocumentUpdate], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncRun:
+    """The facts of a run that sync needs."""
+
+    config: RunConfig
+    state: JobState
+    letters: DeadLetters
+    target: Target
+    result: RunResult
+    full: bool
+    allow_deletes: bool
+    is_replay: bool
+    stop_requested: threading.Event
+    on_deleted: Callable[[list[str]], None]
+    indexes_elsewhere: bool
+    """Whether other processes write to the index, so that the runner may have no way to it."""
+
+    def asks_index(self, connector: Connector) -> bool:
+        """Whether the runner checks that the index is the one which this connector's ledger describes."""
+        return connector.sync is not None or (self.target.persists and not self.indexes_elsewhere)
+
+    def delete(self, addresses: Sequence[Address], result: ConnectorResult) -> dict[int, str]:
+        """Deletes outputs and counts them. Returns the reasons of those that were refused, by position."""
+        refused = self.target.delete(addresses)
+        deleted = [each.id for at, each in enumerate(addresses) if at not in refused]
+        result.deleted += len(deleted)
+        self.on_deleted(deleted)
+        return refused
+
+
+class Changes:
+    """What a publisher tells sync, from any thread. Here everything counts as changed."""
+
+    reads_documents = False
+    """Whether `admit` must be asked about each document."""
+    saved_cursor: str | None = None
+
+    def skip_if_unchanged(self, key: str, version: str) -> bool:
+        return False
+
+    def remembered(self, key: str) -> Remembered | None:
+        return None
+
+    def open(self, item: TrackedItem) -> None:
+        """Sets whether an outermost item has changed."""
+
+    def close(self, item: TrackedItem) -> None:
+        """All of an item was published."""
+
+    def keep(self, key: str) -> None:
+        """An item is still in the source, though it is not read."""
+
+    def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, DocumentUpdate | None]:
+        """Whether the document must go down the pipeline, and what the ledger is then to record of it."""
+        return True, None
+
+    def reject(self, record: Rejected, item: TrackedItem | None) -> None:
+        """A record cannot be read, and so is still there."""
+
+    def delete(self, doc_id: str, item: TrackedItem | None) -> DocumentUpdate | None:
+        return None
+
+    def move_cursor(self, cursor: object) -> None:
+        """The source has been read this far."""
+
+    def listed(self, listing: Listing) -> None:
+        """The connector has seen all of its source, or all that it could reach."""
+
+
+class Sync:
+    """What the runner tells sync about one connector. The methods stand in the order in which a run calls them."""
+
+    changes = Changes()
+
+    def announce(self, batch: Batch) -> None:
+        """A batch is about to be written by processes that name its outputs only afterwards."""
+
+    def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
+        """Records writes before they are made. Returns what must be deleted first. Any thread may call it."""
+        return []
+
+    def settle(self, settled: Sequence[tuple[Batch, Receipt]], ended: Sequence[TrackedItem]) -> None:
+        """Records how batches ended, and the items that ended with them."""
+
+    def tick(self) -> None:
+        """Comes many times a second, from the thread that calls `settle`."""
+
+    def remove_absent(self, send: SendTombstone) -> None:
+        """The connector has succeeded, and all is settled. This may publish tombstones."""
+
+    def conclude(self) -> None:
+        """The lanes have stopped. This deletes what is stale."""

@@ -1,0 +1,54 @@
+"""Chooses how much of sync a connector's run gets: the ledger, only the removal of stale children, or nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from lucille.components.connector import Connector
+from lucille.config.run_config import ConnectorConfig
+from lucille.results import ConnectorResult
+from lucille.runtime.sync.base import Sync, SyncRun
+from lucille.runtime.sync.children import StaleChildren
+from lucille.runtime.sync.policy import Policy
+from lucille.state.ledger.children import ChildTable
+from lucille.state.ledger.neighbours import outdate
+from lucille.state.ledger.read import Ledger
+
+
+@dataclass(frozen=True)
+class SyncChoice:
+    """What the lanes must announce, which is needed before they start, and how to start sync once they have."""
+
+    claims: Literal["all", "children"] | None = None
+    start: Callable[[], Sync] = Sync
+
+
+def choose_sync(
+    run: SyncRun | None, config: ConnectorConfig, connector: Connector, result: ConnectorResult
+) -> SyncChoice:
+    """`run` is None where a run keeps no state."""
+    policy = Policy.of(connector)
+    if run is None or (policy is None and not run.target.can_delete):
+        return SyncChoice()
+    ledger = Ledger(run.state, config.name, run.config.connector_names)
+    table = ChildTable(ledger)
+    if connector.sync is None and ledger.summary.is_synced and run.target.is_live:
+        # It has lost its `sync {}`, so what the ledger says of the index will not hold after this run.
+        table.copy_claims()
+        outdate(run.state, frozenset([ledger.number]))
+    ledger_prunes = policy is not None and policy.prunes
+    has_children = run.target.can_delete and table.has_rows()
+    children = Sync()
+    if has_children or (run.target.can_delete and not ledger_prunes):
+        children = StaleChildren(run, table, result, records=not ledger_prunes, has_rows=has_children)
+
+    def start() -> Sync:
+        if policy is None:
+            return children
+        from lucille.runtime.sync.ledger_sync import LedgerSync  # Most runs need none of it.
+
+        return LedgerSync(run, ledger, config, connector, policy, result, children)
+
+    if has_children or (policy is not None and policy.keeps_documents):
+        return SyncChoice("all", start)
+    return SyncChoice("children" if run.target.can_delete else None, start)

@@ -1,0 +1,53 @@
+"""Finds the other connectors, of any config in the store, that write to the same index."""
+
+from dataclasses import dataclass
+
+from lucille.state.store import JobState
+
+OUTDATED = "outdated"
+"""A mark that no index holds. It makes a source's next run do everything again."""
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Sources by their numbers."""
+
+    present: frozenset[int]
+    """Those whose claims count, with the source that asked."""
+    departed: frozenset[int]
+    """Those whose connector or config was renamed or removed. Their claims would never be given up."""
+
+
+def find_neighbours(state: JobState, own: int, siblings: set[int], identity: str | None) -> Neighbours:
+    """`siblings` are the sources of the config's connectors, and `identity` is the index's."""
+    present, departed = set(siblings), set()
+    query = (
+        "SELECT source, job, config, host, index_identity FROM lucille_sources WHERE target = ? OR index_identity = ?"
+    )
+    for source, job, config, host, its_identity in state.query(query, state.target, identity):
+        if source in siblings or (identity and its_identity and its_identity != identity):
+            continue
+        if job is None:
+            if _has_run_since(state, source, own):
+                present.add(source)
+        elif config and (job == state.job or not state.store.has_file(config, host)):
+            departed.add(source)
+        else:
+            present.add(source)
+    return Neighbours(frozenset(present), frozenset(departed))
+
+
+def outdate(state: JobState, sources: frozenset[int]) -> None:
+    """Says that the index is being changed behind the backs of these sources."""
+    listed = ",".join(map(str, sources))
+    condition = f"source IN ({listed}) AND run > 0 AND (mark IS NULL OR mark <> '{OUTDATED}')"
+    if sources and state.query(f"SELECT 1 FROM lucille_sources WHERE {condition}"):
+        with state.transaction() as sql:
+            sql.execute(f"UPDATE lucille_sources SET mark = '{OUTDATED}', next_mark = NULL WHERE {condition}")
+
+
+def _has_run_since(state: JobState, source: int, own: int) -> bool:
+    """Format 1 did not record whose a source is. One that was renamed has not run since its successor's first run."""
+    last = f"SELECT max(started_at) FROM lucille_runs WHERE source = {source}"
+    first = f"SELECT min(started_at) FROM lucille_runs WHERE source = {own}"
+    return bool(state.query(f"SELECT 1 WHERE ({last}) >= ({first})"))

@@ -1,0 +1,1 @@
+"""Looks at a job without running it: `--plan`, and `lucille verify`."""
