@@ -105,6 +105,9 @@ def test_render_masks_secrets_by_type_name_and_shape_even_in_an_invalid_config(p
     assert config["url"] == "https://********@host/path"
     assert config["jdbc"] == "jdbc:x://host;user=********;password=********;ssl=********"
     assert config["jsonl"] == {"path": "out.jsonl"}
+    as_hocon = project.lucille("render", "--format", "hocon").stdout
+    assert 'url = "https://********@host/path"' in as_hocon
+    assert SECRET not in as_hocon
 
 
 @pytest.mark.parametrize(

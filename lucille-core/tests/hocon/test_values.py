@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from pyhocon import ConfigFactory
 
 from lucille import ConfigError
 from lucille.components.coercion import WrittenNumber, plain
 from lucille.config.hocon import from_values, loads
+from lucille.config.hocon.config_trees import to_hocon
 from lucille.errors import Origin
 
 
@@ -145,22 +147,19 @@ def test_threads_do_not_mix():
         assert list(pool.map(read, range(40))) == [([number] * 100, number + 1) for number in range(40)]
 
 
-def test_libraries_are_imported_late_and_left_as_they_were():
-    script = """if True:
-        import sys
-        from lucille.config import hocon
-        hocon.from_values({"a": 1}, {"b": "2"})
-        assert "pyparsing" not in sys.modules
+def test_reading_a_config_does_not_import_pyhocon():
+    script = "import sys, lucille.config.hocon as hocon; hocon.loads('a: 5m'); print('pyhocon' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
-        import pyparsing as pp
-        state = lambda: (pp.ParserElement.DEFAULT_WHITE_CHARS, pp.ParseResults.__getattr__, set(pp.empty.whiteChars))
-        before = state()
-        hocon.loads("a: 5m")
-        assert state() == before and "pyhocon" not in sys.modules
 
-        import pyhocon
-        assert pyhocon.ConfigFactory.parse_string("a: TRUE")["a"] is True
-        assert hocon.loads("a: TRUE").values == {"a": "TRUE"}
-    """
-    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stderr
+def test_a_tree_from_pyhocon_is_a_config():
+    tree = ConfigFactory.parse_string('m { "a.b": 1, none: null }, l: [{ "c:d": ${m}, n: null }], wait: 2 seconds')
+    block = {"a.b": 1, "none": None}
+    assert from_values(tree).values == {"m": block, "l": [{"c:d": block, "n": None}], "wait": "2000 ms"}
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.dictionaries(st.text(), trees, max_size=3))
+@example({"include": {"a.b": 'two\nlines and """ quotes', "": 'ends in\na "', "1": "${x} \\"}})
+def test_what_is_written_as_hocon_reads_back(values):
+    assert plain(loads(to_hocon(values)).values) == values

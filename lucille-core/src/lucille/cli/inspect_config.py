@@ -7,6 +7,7 @@ import click
 from lucille.cli.config_argument import ConfigArgument, takes_config
 from lucille.cli.terminal import plural
 from lucille.components.coercion import plain
+from lucille.config.hocon.config_trees import to_hocon
 from lucille.config.loading import load_run_config, read_source
 from lucille.config.validation import scrubber_for
 
@@ -26,11 +27,13 @@ def validate(conf: ConfigArgument, render: bool) -> None:
 
 @click.command()
 @takes_config
-def render(conf: ConfigArgument) -> None:
-    """Prints the resolved config as JSON, with its secrets masked."""
-    _render(conf)
+@click.option("--format", "notation", type=click.Choice(["json", "hocon"]), default="json", show_default=True)
+def render(conf: ConfigArgument, notation: str) -> None:
+    """Prints the resolved config, with its secrets masked."""
+    _render(conf, notation)
 
 
-def _render(conf: ConfigArgument) -> None:
+def _render(conf: ConfigArgument, notation: str = "json") -> None:
     source, path = read_source(conf.path, conf.overrides)
-    click.echo(json.dumps(scrubber_for(source, path).mask(plain(source.values)), indent=2, ensure_ascii=False))
+    values = scrubber_for(source, path).mask(plain(source.values))
+    click.echo(to_hocon(values) if notation == "hocon" else json.dumps(values, indent=2, ensure_ascii=False))

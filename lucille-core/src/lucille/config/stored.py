@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from lucille.components.coercion import plain
-from lucille.config.hocon import Source, grammar
+from lucille.config.hocon import Source, parser
 from lucille.config.hocon.files import Reader
 from lucille.config.hocon.overrides import outside_value
 from lucille.config.hocon.resolver import resolve
@@ -34,7 +34,7 @@ class StoredConfig:
     @classmethod
     def from_text(cls, text: str) -> Self:
         """The text stands alone: it can neither include a file nor read the environment."""
-        written, includes = grammar.parse(text, "config")
+        written, includes = parser.parse(text, "config")
         if includes:
             raise refusal("an uploaded config cannot include a file. Paste its text in", includes[0].origin)
         source = Source(*resolve([written], lambda name: None))

@@ -1,6 +1,6 @@
 """Reads HOCON as Java's Typesafe Config does, and remembers where each value was written.
 
-`grammar` turns text into the statements of `syntax`, `files` follows the includes, and `resolver` merges the
+`parser` turns text into the statements of `syntax`, `files` follows the includes, and `resolver` merges the
 statements, with the `overrides` on top, and fills in the substitutions.
 """
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lucille.components.classpath import find_resource
 from lucille.config.hocon.limits import MAX_INCLUDE_DEPTH, MAX_TEXT
+from lucille.config.hocon.parser import parse
 from lucille.config.hocon.properties import parse_properties
 from lucille.config.hocon.syntax import Block, Include, refusal
 from lucille.errors import Origin
@@ -49,17 +50,14 @@ class Reader:
         return block
 
     def parse(self, text: str, name: str, folder: Path, *, properties: bool = False) -> Block:
-        """JSON needs no parser of its own: it is HOCON."""
+        """Parses one text, and reads its includes. JSON needs no parser of its own, as it is HOCON."""
         self._text_left -= len(text)
         if self._text_left < 0:
             message = f"the config and its includes exceed {MAX_TEXT:,} characters. Keep data in a file of its own"
             raise refusal(message, Origin(name))
         if properties:
             return parse_properties(text, name)
-
-        from lucille.config.hocon import grammar  # pyparsing is slow to import, and a config from Python needs none.
-
-        block, includes = grammar.parse(text, name)
+        block, includes = parse(text, name)
         for include in includes:
             include.contents = [self.read(path, include.origin) for path in self._find_all(include, folder)]
         return block

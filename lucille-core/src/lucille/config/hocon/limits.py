@@ -3,7 +3,7 @@
 MAX_TEXT = 2_000_000
 """Characters in a config and the files that it includes."""
 MAX_BRACKETS = 25
-"""Brackets open at once in one file. Each takes about 30 of Python's 1,000 stack frames to parse."""
+"""Brackets open at once in one file."""
 MAX_INCLUDE_DEPTH = 50
 MAX_DEPTH = 64
 """Levels in the resolved config."""

@@ -1,8 +1,7 @@
-"""Says what is probably wrong where the grammar stopped, without quoting the text."""
+"""Says what is probably wrong where the parser stopped, without quoting the text."""
 
 import re
 
-from lucille.config.hocon.limits import MAX_BRACKETS
 from lucille.config.hocon.tokens import COMMENT, QUOTED, RESERVED, SPACES
 
 _BRACKET_OR_SKIPPED = rf'[][{{}}]|(?s:""".*?""""*)|"(?:[^"\\\r\n]|\\.)*+"?|\$\{{[^{{}}\r\n]*\}}|{COMMENT}'
@@ -14,14 +13,12 @@ BAD_SUBSTITUTION = (
 BAD_INCLUDE = 'an include must look like include "name.conf", with file(), classpath() or required() around the name'
 
 
-def open_brackets(text: str) -> list[int]:
-    """The positions of the brackets still open at the end of the text, or where more than the limit are."""
+def _open_brackets(text: str) -> list[int]:
+    """The positions of the brackets still open at the end of the text."""
     positions: list[int] = []
     for token in re.finditer(_BRACKET_OR_SKIPPED, text):
         if token[0] in _CLOSERS:
             positions.append(token.start())
-            if len(positions) > MAX_BRACKETS:
-                break
         elif token[0] in ("}", "]") and positions:
             positions.pop()
     return positions
@@ -36,7 +33,7 @@ def explain(text: str, stop: int, key: range | None) -> tuple[str, int]:
         return _explain_key(text[key.start : key.stop], text[key.stop : key.stop + 1]), key.start
     if re.search(r"\binclude\s+(?:required|file|classpath|url)\b.*\Z", text[max(stop - 200, 0) : stop]):
         return BAD_INCLUDE, stop
-    opened = open_brackets(text[:stop])
+    opened = _open_brackets(text[:stop])
     if opened and found != _CLOSERS[bracket := text[opened[-1]]] and found in ("", "}", "]"):
         before = f"the {found} on line {len(text[: stop + 1].splitlines())}" if found else "the end of the file"
         return f"the {bracket} here is not closed before {before}. Add the missing {_CLOSERS[bracket]}", opened[-1]

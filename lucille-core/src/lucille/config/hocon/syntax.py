@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from lucille.config.hocon.config_trees import from_config_tree, is_config_tree
 from lucille.config.hocon.limits import MAX_DEPTH
 from lucille.errors import ConfigError, Origin, Problem
 
@@ -78,6 +79,8 @@ def from_python(value: Any, depth: int = 0) -> Node:
     """Dicts and lists become blocks and arrays. Anything else is carried through untouched."""
     if depth > MAX_DEPTH:
         raise refusal(f"the config nests more than {MAX_DEPTH} levels deep, or contains itself", None)
+    if is_config_tree(value):
+        value = from_config_tree(value)
     if isinstance(value, Mapping):
         return Block([Field(key, from_python(item, depth + 1), None) for key, item in value.items()])
     if type(value) in (list, tuple):
