@@ -8,6 +8,7 @@ import pytest
 
 import lucille
 from lucille.plugins.catalog import PLUGIN_OF
+from lucille.plugins.hooks import HookCaller
 
 STAMP = """
     from lucille import Stage
@@ -153,6 +154,46 @@ def test_hooks_that_fail_are_reported_once_and_skipped(project, install):
     assert json.loads(run.stdout.splitlines()[0]) == ["started", "0", "1", "partial"]
     warnings = [line for line in run.stderr.splitlines() if "Skipping" in line]
     assert {name: sum(name in line for line in warnings) for name in faults} == dict.fromkeys(faults, 1)
+
+
+class Checker:
+    """Each method is one plugin's `lucille_check_config`."""
+
+    def plain(self):
+        return "plain"
+
+    def raising(self):
+        raise OSError("no")
+
+    def wrapping(self, config):
+        return [*config, *(yield)]
+
+    def raising_before(self):
+        raise OSError("no")
+        yield
+
+    def raising_after(self):
+        yield
+        raise OSError("no")
+
+
+def checker(function, **options):
+    return type("Plugin", (), {"lucille_check_config": lucille.hookimpl(**options)(function)})()
+
+
+def test_hooks_are_ordered_and_wrapped_as_pluggy_does_it_even_when_some_fail(caplog):
+    call = HookCaller(
+        checker(lambda self: "first", tryfirst=True),
+        checker(Checker.plain),
+        checker(Checker.raising),
+        checker(Checker.raising_before, wrapper=True),
+        checker(Checker.raising_after, wrapper=True),
+        checker(Checker.wrapping, wrapper=True),
+        checker(lambda self: "last", trylast=True),
+    )
+    for _ in range(2):
+        assert call("lucille_check_config", config={"wrapped": 1}) == ["wrapped", "first", "plain", "last"]
+    assert caplog.text.count("Skipping lucille_check_config of Plugin from now on: OSError: no") == 3
 
 
 def modules_after(statement):

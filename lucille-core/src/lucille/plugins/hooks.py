@@ -2,17 +2,18 @@
 
 A plugin names a module under the entry point group `lucille`, and marks its functions with `lucille.hookimpl`. A
 function takes only the arguments that it wants. The module is imported by every command, so it must import nothing
-heavy at its top.
+heavy at its top. pluggy makes the calls, so `tryfirst`, `trylast` and `wrapper` work as they do in pytest.
 """
 
 import functools
-import logging
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Generator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 from lucille.errors import ConfigError, describe_error
+from lucille.log_masking import masked_logger
 from lucille.plugins.registry import installed
 
 if TYPE_CHECKING:
@@ -20,12 +21,14 @@ if TYPE_CHECKING:
 
     from lucille.results import ConnectorResult, FailedDocument, RunResult
 
-log = logging.getLogger("lucille")
+log = masked_logger("lucille")
 hookspec = pluggy.HookspecMarker("lucille")
 hookimpl = pluggy.HookimplMarker("lucille")
 
 
 class Hooks:
+    """The specification of each hook."""
+
     @hookspec
     def lucille_commands(self) -> "list[click.Command]":
         """Returns commands to add to `lucille`."""
@@ -64,46 +67,106 @@ class Hooks:
         """
 
 
-def _manager_of(*plugins: object) -> pluggy.PluginManager:
+class HookCaller:
+    """Calls the hooks of the installed plugins, and of any `observers`. One that fails is reported and skipped."""
+
+    def __init__(self, *observers: object) -> None:
+        self._manager = _new_manager()
+        for plugin in (*_installed_modules(), *observers):
+            self._manager.register(_guarded_copy(plugin, self._manager))
+
+    def __call__(self, name: str, **arguments: Any) -> list[Any]:
+        """The results that are not None, in the order of the calls."""
+        return getattr(self._manager.hook, name)(**arguments) or []
+
+
+def _new_manager() -> pluggy.PluginManager:
     manager = pluggy.PluginManager("lucille")
     manager.add_hookspecs(Hooks)
-    for plugin in plugins:
-        manager.register(plugin)
     return manager
 
 
 @functools.cache
 def _installed_modules() -> list[object]:
+    """The modules of hooks that can be imported, and whose functions all fit a hook."""
     modules = []
     for point in installed("lucille"):
         try:
             module = point.load()
-            _manager_of(module).check_pending()
-            modules.append(module)
+            trial = _new_manager()
+            trial.register(module)
+            trial.check_pending()
         except (Exception, SystemExit) as error:
-            log.warning(
-                "Skipping the hooks of %s, which cannot be loaded: %s",
-                point.module,
-                " ".join(describe_error(error).split()),
-            )
-    return list(dict.fromkeys(modules))
+            reason = " ".join(describe_error(error).split())
+            log.warning("Skipping the hooks of %s, which cannot be loaded: %s", point.module, reason)
+        else:
+            if module not in modules:
+                modules.append(module)
+    return modules
 
 
-class HookCaller:
-    """Calls the hooks of the installed plugins, and of any `observers`. One that fails is reported and skipped."""
+class _GuardedPlugin:
+    """Holds a guarded copy of each of a plugin's hook functions."""
 
-    def __init__(self, *observers: object) -> None:
-        self._manager = _manager_of(*_installed_modules(), *observers)
-        self._broken: set[pluggy.HookImpl] = set()
 
-    def __call__(self, name: str, **arguments: Any) -> list[Any]:
-        results = []
-        for hook in getattr(self._manager.hook, name).get_hookimpls():
-            if hook in self._broken:
-                continue
+def _guarded_copy(plugin: object, manager: pluggy.PluginManager) -> _GuardedPlugin:
+    """pluggy abandons a call at the first exception, which would let one plugin silence the others."""
+    copy = _GuardedPlugin()
+    plugin_name = getattr(plugin, "__name__", type(plugin).__name__)
+    for name in dir(plugin):
+        if manager.parse_hookimpl_opts(plugin, name) is not None:
+            guard = _Guard(getattr(plugin, name), f"{name} of {plugin_name}")
+            setattr(copy, name, guard.as_function())
+    return copy
+
+
+class _Guard:
+    """Runs one hook function until it first raises. From then on it acts as if the function were not there."""
+
+    def __init__(self, function: Callable[..., Any], label: str) -> None:
+        self._function = function
+        self._label = label
+        self._has_failed = False
+
+    def as_function(self) -> Callable[..., Any]:
+        """A function that has the original's signature and `hookimpl` options."""
+
+        def call(*arguments: Any) -> Any:
+            return self._call(arguments)
+
+        def wrap(*arguments: Any) -> Generator[None, Any, Any]:
+            return (yield from self._wrap(arguments))
+
+        chosen: Callable[..., Any] = wrap if inspect.isgeneratorfunction(self._function) else call
+        return functools.wraps(self._function)(chosen)
+
+    def _call(self, arguments: tuple[Any, ...]) -> Any:
+        if self._has_failed:
+            return None
+        try:
+            return self._function(*arguments)
+        except Exception as error:
+            self._report(error)
+            return None
+
+    def _wrap(self, arguments: tuple[Any, ...]) -> Generator[None, Any, Any]:
+        wrapper = self._call(arguments)
+        if wrapper is not None:
             try:
-                results.append(hook.function(*(arguments[wanted] for wanted in hook.argnames)))
+                next(wrapper)
             except Exception as error:
-                self._broken.add(hook)
-                log.warning("Skipping %s of %s from now on: %s", name, hook.plugin_name, describe_error(error))
+                self._report(error)
+                wrapper = None
+        results = yield
+        if wrapper is not None:
+            try:
+                wrapper.send(results)
+            except StopIteration as returned:
+                return returned.value
+            except Exception as error:
+                self._report(error)
         return results
+
+    def _report(self, error: Exception) -> None:
+        self._has_failed = True
+        log.warning("Skipping %s from now on: %s", self._label, describe_error(error))
