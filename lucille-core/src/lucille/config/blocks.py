@@ -1,16 +1,13 @@
 """The top-level blocks that tune a run."""
 
-import os
 import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, SecretStr
 
+from lucille.components.cache import CacheOptions
 from lucille.components.settings import Settings, setting
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from lucille.system import IS_POSIX, available_cores
 
 
 def _count_lanes(threads: str) -> str:
@@ -55,7 +52,7 @@ class WorkerOptions(Settings):
         """How many processes hold that many lanes. Where `processes` does not say, none do unless `isolate`."""
         if self.processes is not None:
             return min(self.processes, lanes)
-        return min(available_cores(), lanes) if isolate and os.name == "posix" else 0
+        return min(available_cores(), lanes) if isolate and IS_POSIX else 0
 
 
 class RunnerOptions(Settings):
@@ -67,6 +64,8 @@ class RunnerOptions(Settings):
     """How many documents may fail before the exit code is 3: a count, or a percentage such as `"0.5%"`."""
     state: SecretStr = SecretStr(".lucille")
     """Where dead letters and the ledger are kept: a folder, or the URL of a database."""
+    cache: CacheOptions = CacheOptions()
+    """Where components keep the results of slow or paid calls, and how much of them."""
     drain_secs: float = setting(20, ge=0)
     """How long the documents in flight get to finish after a signal."""
     metrics_logging_level: str = "DEBUG"

@@ -62,6 +62,7 @@ class _Validation:
     def run(self, needs_connectors: bool) -> RunConfig:
         worker = self.block("worker", WorkerOptions)
         runner = self.block("runner", RunnerOptions)
+        self.environment.cache = runner.cache
         publisher = self.block("publisher", PublisherOptions)
         log = self.block("log", LogOptions)
         if self.values.get("zookeeper") is not None:
