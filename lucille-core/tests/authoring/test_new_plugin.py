@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from lucille.cli.scaffolding.origin import origin_at
+from lucille.cli.origin import origin_at
 from lucille.cli.scaffolding.plugin_names import PluginNames
 
 

@@ -53,7 +53,8 @@ def _listing() -> Iterator[str]:
         yield ""
     present = {distribution_of(point) for kind in KINDS.values() for point in installed(kind.entry_point_group)}
     if plugins := sorted(set(missing.values()) - present):
-        yield textwrap.fill(f"Not installed: {', '.join(plugins)}.", min(width, 100), break_on_hyphens=False)
+        advice = f"Not installed: {', '.join(plugins)}. To add one, run: lucille install NAME"
+        yield textwrap.fill(advice, min(width, 100), break_on_hyphens=False)
 
 
 def _details(cls: type[Component]) -> Iterator[str]:

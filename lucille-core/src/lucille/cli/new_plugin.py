@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from lucille.cli.scaffolding.origin import origin_at, own_origin
+from lucille.cli.origin import origin_at, own_origin
 from lucille.cli.scaffolding.plugin_names import PluginNames
 from lucille.cli.scaffolding.plugin_package import package_files
 
@@ -30,9 +30,10 @@ def new_plugin(name: str, kind: str, location: str | None) -> None:
         raise click.BadParameter(str(error), param_hint="NAME") from None
     try:
         origin = origin_at(location) if location else own_origin()
+        files = package_files(names, origin)
     except ValueError as error:
         raise click.UsageError(f"{error}. Give --lucille, with a clone of Lucille or its git URL") from None
-    folder, files = Path(names.distribution), package_files(names, origin)
+    folder = Path(names.distribution)
     try:
         if folder.exists() and any(folder.iterdir()):
             raise click.UsageError(f"{folder} exists. Remove it, or choose another name")

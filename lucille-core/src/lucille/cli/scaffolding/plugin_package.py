@@ -5,10 +5,11 @@ from importlib.metadata import version
 from importlib.resources import files
 from string import Template
 
-from lucille.cli.scaffolding.origin import Origin
+from lucille.cli.origin import Origin
 from lucille.cli.scaffolding.plugin_names import PluginNames
 
 # Each template, with where it goes.
+_NEEDED = ("lucille-core", "lucille-testing")
 _COMMON = {
     "README.md": "README.md",
     "gitignore": ".gitignore",
@@ -30,7 +31,7 @@ _ONLY_FOR = {
 
 
 def package_files(names: PluginNames, origin: Origin) -> dict[str, str]:
-    """The text of each file, by its path in the package's folder."""
+    """The text of each file, by its path in the package's folder. Raises ValueError if `origin` lacks Lucille."""
     major, minor = map(int, version("lucille-core").split(".")[:2])
     values = {
         "kind": names.kind,
@@ -40,18 +41,17 @@ def package_files(names: PluginNames, origin: Origin) -> dict[str, str]:
         "class_name": names.class_name,
         "config_key": names.config_key,
         "core_range": f">={major}.{minor},<{f'{major + 1}' if major else f'0.{minor + 1}'}",
-        "requirements": "\n".join(f"{name} @ {each.requirement_url}" for name, each in origin.items()),
-        "uv_sources": "\n".join(f"{name} = {_inline_table(each.uv_source)}" for name, each in origin.items()),
+        "requirements": "\n".join(f"{name} @ {origin.url_of(name)}" for name in _NEEDED),
+        "uv_sources": "\n".join(f"{name} = {_inline_table(origin.uv_source_of(name))}" for name in _NEEDED),
     }
     templates = files(__package__) / "templates"
     chosen = {"common": _COMMON, names.kind: _OF_EACH_KIND | _ONLY_FOR[names.kind]}
-    return {
-        Template(path).substitute(values): Template(
-            (templates / folder / f"{name}.tmpl").read_text(encoding="utf-8")
-        ).substitute(values)
-        for folder, paths in chosen.items()
-        for name, path in paths.items()
-    }
+    texts = {}
+    for folder, paths in chosen.items():
+        for name, path in paths.items():
+            template = (templates / folder / f"{name}.tmpl").read_text(encoding="utf-8")
+            texts[Template(path).substitute(values)] = Template(template).substitute(values)
+    return texts
 
 
 def _inline_table(table: dict[str, str]) -> str:
