@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from lucille import ConfigError
+from lucille import ConfigError, LucilleError
 from lucille_api.settings import load_settings
 from lucille_testing.certificates import PrivateCA
 
@@ -16,6 +16,7 @@ PROBES = {"/v1/livez", "/v1/readyz"}
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("LUCILLE_API_PASSWORD", raising=False)
 
     def load(text, **options):
@@ -49,8 +50,43 @@ def test_swagger_loads_only_files_of_its_own(api):
     assert {api.http.get(link).status_code for link in links} == {200}
 
 
-def test_without_a_password_a_web_page_cannot_use_it(serve):
+def test_by_default_it_makes_a_token_that_only_its_owner_can_read(serve, tmp_path):
     api = serve(with_password=False)
+    file = tmp_path / ".lucille" / "api-token"
+    token = file.read_text().strip()
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert api.http.get("/v1/config").status_code == 401
+    assert api.http.get("/v1/config", params={"key": token}).status_code == 401
+    assert api.http.get("/v1/config", headers={"Authorization": f"Bearer {token}"}).status_code == 200
+    assert api.http.get("/v1/config", auth=("anyone", token)).status_code == 200
+    assert str(file) in api.log
+    assert token not in api.log
+
+
+def test_the_token_stays_until_others_could_read_it(settings, tmp_path):
+    first = settings("")
+    assert (first.host, settings("").password) == ("127.0.0.1", first.password)
+    first.token_file.chmod(0o644)
+    assert settings("").password != first.password
+    assert first.token_file.stat().st_mode & 0o777 == 0o600
+    first.token_file.write_text("\n")
+    assert len(settings("").password) == 64
+
+
+def test_a_token_that_cannot_be_kept_stops_the_start(settings, tmp_path):
+    (tmp_path / ".lucille").touch()
+    with pytest.raises(LucilleError, match=r"cannot keep a token .* set LUCILLE_API_PASSWORD"):
+        settings("")
+
+
+def test_a_url_is_masked_in_a_stored_config(api):
+    config_id = api.upload('feed: "http://hunter2@host/feed?anything=hunter3"')
+    assert api.http.get(f"/v1/config/{config_id}").json() == {"feed": "http://********@host/feed?anything=********"}
+
+
+def test_with_authentication_off_a_web_page_cannot_use_it(serve, tmp_path):
+    (tmp_path / "api.yml").write_text("auth: {enabled: false}")
+    api = serve("api.yml", with_password=False)
     assert api.http.get("/v1/config").json() == {}
     assert api.http.get("/v1/config", headers={"Host": "localhost:1"}).status_code == 200
     assert api.http.get("/v1/config", headers={"Host": "localhost.example"}).status_code == 403
@@ -69,11 +105,11 @@ def test_https(serve, tmp_path):
     assert api.http.get("/v1/run").status_code == httpx.codes.OK
 
 
-def test_a_port_in_use_is_a_plain_error():
+def test_a_port_in_use_is_a_plain_error(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         command = [sys.executable, "-m", "lucille", "serve", "--host", "127.0.0.1", "--port", port]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert result.returncode == 1
     assert result.stderr.startswith(f"Error: cannot listen on 127.0.0.1:{port}")
 
@@ -90,16 +126,16 @@ def test_reads_the_file_of_java_lucille(settings):
     assert (loaded.prevent_concurrent_runs, loaded.presets.name) == (True, "presets")
 
 
-@pytest.mark.parametrize("text", ["", "auth: {enabled: false, password: unused}"])
-def test_without_a_password_the_default_is_loopback(settings, text):
-    assert (settings(text).host, settings(text).password) == ("127.0.0.1", None)
+def test_with_authentication_off_the_default_is_loopback(settings):
+    loaded = settings("auth: {enabled: false, password: unused}")
+    assert (loaded.host, loaded.password) == ("127.0.0.1", None)
 
 
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("", {"host": "0.0.0.0"}, "needs a password"),
-        ("server: {applicationConnectors: [{bindHost: '::'}]}", {}, "needs a password"),
+        ("auth: {enabled: false}", {"host": "0.0.0.0"}, "needs a password"),
+        ("auth: {enabled: false}\nserver: {applicationConnectors: [{bindHost: '::'}]}", {}, "needs a password"),
         ("auth: {type: basicAuth}", {}, "has no password"),
         ("auth: {type: basicAuth, password: null}", {}, "has no password"),
         ("auth:\n  type: basicAuth\n  password:\n", {}, "has no password"),

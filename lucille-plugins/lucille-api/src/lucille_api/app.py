@@ -50,12 +50,17 @@ def _correct(document: dict[str, Any], *, has_password: bool) -> None:
     for name in ("HTTPValidationError", "ValidationError"):
         del document["components"]["schemas"][name]
     if has_password:
-        document["components"]["securitySchemes"] = {"basicAuth": {"type": "http", "scheme": "basic"}}
+        document["components"]["securitySchemes"] = {
+            "basicAuth": {"type": "http", "scheme": "basic"},
+            "bearerAuth": {"type": "http", "scheme": "bearer"},
+        }
     for path, operations in document["paths"].items():
-        for operation in () if path in PROBES else operations.values():
+        if path in PROBES:
+            continue
+        for operation in operations.values():
             operation["responses"].pop("422", None)
             if has_password:
-                operation["security"] = [{"basicAuth": []}]
+                operation["security"] = [{"basicAuth": []}, {"bearerAuth": []}]
                 operation["responses"]["401"] = {"description": "The password is missing or wrong", **refusal}
             else:
                 operation["responses"]["403"] = {"description": "The Host header is not loopback", **refusal}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lucille import Component
-from lucille.hosting import JAVA_PACKAGE, SettingDescription, describe, loadable
+from lucille.provisional import JAVA_PACKAGE, SettingDescription, describe, loadable
 
 _SCALARS = {"integer": "NUMBER", "number": "NUMBER", "boolean": "BOOLEAN"}
 _JAVA_TYPES = {"NUMBER": "java.lang.Number", "BOOLEAN": "java.lang.Boolean", "STRING": "java.lang.String"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from fastapi import HTTPException
 
 from lucille import ConfigError, to_json
-from lucille.hosting import StoredConfig
+from lucille.provisional import StoredConfig
 
 log = logging.getLogger("lucille.api")
 
@@ -19,7 +19,7 @@ _PRESET_SUFFIXES = (".conf", ".json", ".hocon")
 class Configs:
     def __init__(self) -> None:
         self._by_id: dict[str, StoredConfig] = {}
-        self._adding = threading.Lock()  # The parser and the import of components are not made for threads.
+        self._adding = threading.Lock()  # Importing a config's components is not made for threads.
 
     def load_presets(self, folder: Path) -> None:
         try:

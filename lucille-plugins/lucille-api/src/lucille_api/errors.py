@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.routing import compile_path
 
+from lucille.url_masking import mask_urls
+
 
 class Error(BaseModel):
     status: int
@@ -19,7 +21,7 @@ class Error(BaseModel):
 
 def error_response(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     message = message.encode(errors="backslashreplace").decode()  # It may quote half of a surrogate pair.
-    body = Error(status=status, error=HTTPStatus(status).phrase, message=message)
+    body = Error(status=status, error=HTTPStatus(status).phrase, message=mask_urls(message))
     return Response(body.model_dump_json(), status, headers, "application/json")
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import hmac
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -20,6 +21,8 @@ MAX_BODY_BYTES = 1_000_000
 
 @dataclass
 class Gate:
+    """The middleware that checks the caller's password, and limits the size of a body."""
+
     app: ASGIApp
     password: SecretStr | None
 
@@ -56,14 +59,20 @@ def _limited(receive: Receive) -> Receive:
 
 
 def _gives_password(authorization: str, password: SecretStr) -> bool:
-    scheme, _, credentials = authorization.partition(" ")
-    try:
-        given = base64.b64decode(credentials.strip(), validate=True).partition(b":")[2]
-    except ValueError:
-        return False
+    given = _password_in(authorization)
     wanted = password.get_secret_value().encode(errors="surrogateescape")
-    matches = hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(wanted).digest())
-    return matches and scheme.lower() == "basic"
+    return hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(wanted).digest())
+
+
+def _password_in(authorization: str) -> bytes:
+    """The Bearer token, or the password of Basic authentication. It is empty if the header has neither."""
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip().encode("latin-1")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(credentials.strip(), validate=True).partition(b":")[2]
+    return b""
 
 
 def _names_loopback(host: str) -> bool:

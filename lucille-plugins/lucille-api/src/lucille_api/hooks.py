@@ -16,6 +16,7 @@ def serve(settings_file: Path | None, host: str | None, port: int | None, preset
     """Serves the REST API, which stores configs and runs them.
 
     SETTINGS_FILE is YAML, as for Java Lucille. A password comes from there, or from LUCILLE_API_PASSWORD.
+    Without one, the server makes a token and keeps it in .lucille/api-token.
     """
     # Every command imports this module, and FastAPI is slow to import.
     from lucille_api.server import run_server

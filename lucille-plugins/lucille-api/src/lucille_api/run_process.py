@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from lucille import ConfigError, ConnectorResult, hookimpl
-from lucille.hosting import RunConfig, RunOptions, run_config, set_up_logging
+from lucille.provisional import RunConfig, RunOptions, run_config, set_up_logging
 from lucille_api.reports import ConnectorCounts, Outcome, Update
 from lucille_api.summary import failure, outcome_of
 

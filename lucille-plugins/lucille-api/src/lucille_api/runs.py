@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from fastapi import HTTPException
 
-from lucille.hosting import StoredConfig
+from lucille.provisional import StoredConfig
 from lucille_api.reports import Outcome, RunDetails, Update
 from lucille_api.settings import PASSWORD_VARIABLE
 from lucille_api.summary import failure
@@ -48,14 +48,18 @@ class Run:
             self.details.state, self.details.run_type = "running", "LOCAL"
             try:
                 code = await self._follow_process(config)
-                reason = f"The run's process {f'was killed by signal {-code}' if code < 0 else f'exited with {code}'}."
+                ending = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+                reason = f"The run's process {ending}."
             except OSError as error:
                 reason = f"The run's process cannot start: {error.strerror}."
             self._end(reason)
 
     async def _follow_process(self, config: StoredConfig) -> int:
         self._process = process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "lucille_api.run_process"),
+            sys.executable,
+            "-P",
+            "-m",
+            "lucille_api.run_process",
             stdin=PIPE,
             stdout=PIPE,
             env={name: value for name, value in os.environ.items() if name != PASSWORD_VARIABLE},
@@ -95,8 +99,8 @@ class Runs:
 
     def start(self, config_id: str, config: StoredConfig) -> RunDetails:
         active = [run.details for run in self._active()]
-        for other in active if self._one_per_config else ():
-            if other.config_id == config_id:
+        for other in active:
+            if self._one_per_config and other.config_id == config_id:
                 raise HTTPException(409, f"configId {config_id} is locked, in use by run {other.run_id}")
         if len(active) >= MAX_RUNS:
             raise HTTPException(429, f"{MAX_RUNS:,} runs are waiting already.")

@@ -1,4 +1,4 @@
-"""Listening."""
+"""Opens the port, and serves the application on it."""
 
 import logging
 import socket
@@ -6,6 +6,7 @@ import socket
 import uvicorn
 
 from lucille import LucilleError
+from lucille.url_masking import mask_urls
 from lucille_api.app import create_app
 from lucille_api.settings import ServerSettings, is_loopback
 
@@ -14,9 +15,16 @@ log = logging.getLogger("lucille.api")
 _REQUEST_GRACE_SECONDS = 5
 
 
+class _MaskingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return mask_urls(super().format(record))
+
+
 def run_server(settings: ServerSettings) -> None:
-    """Returns after a signal, once the runs have stopped."""
-    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True)
+    """Serves until a signal, and returns once the runs have stopped."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_MaskingFormatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(handlers=[handler], force=True)
     for name in ("lucille.api", "uvicorn.access"):
         logging.getLogger(name).setLevel(logging.INFO)
     config = uvicorn.Config(
@@ -41,6 +49,10 @@ def run_server(settings: ServerSettings) -> None:
     with listener:
         if not settings.cert_file and not is_loopback(settings.host):
             log.warning("The password travels in the clear. Set certFile, or serve behind a proxy that has TLS.")
+        if settings.token_file:
+            log.info("Requests need the token in %s, as a Bearer token or as the password.", settings.token_file)
+        elif settings.password is None:
+            log.warning("Authentication is off: any user or program on this machine can run code as you.")
         url = f"{'https' if settings.cert_file else 'http'}://{host}:{listener.getsockname()[1]}"
         log.info("Listening on %s. The routes are shown at /swagger.", url)
         uvicorn.Server(config).run([listener])

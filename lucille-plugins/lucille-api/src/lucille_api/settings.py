@@ -10,6 +10,7 @@ import yaml
 from pydantic import SecretStr
 
 from lucille import ConfigError, Settings, setting
+from lucille_api.token_file import TOKEN_FILE, load_token
 
 PASSWORD_VARIABLE = "LUCILLE_API_PASSWORD"
 
@@ -68,6 +69,9 @@ class ServerSettings:
     host: str
     port: int
     password: SecretStr | None
+    """None only if the file turns authentication off."""
+    token_file: Path | None
+    """Where the password is kept, if the server made it up."""
     cert_file: str | None
     key_file: str | None
     presets: Path | None
@@ -78,18 +82,23 @@ class ServerSettings:
 def load_settings(
     path: Path | None, *, host: str | None = None, port: int | None = None, presets: Path | None = None
 ) -> ServerSettings:
-    """Raises ConfigError, also where the server would be open to a network without a password."""
+    """Reads the settings, and makes a token if they give no password. Raises ConfigError."""
     file = _read(path) if path else _File()
     [listener] = file.server.application_connectors
     password = _password(file.auth)
     host = host or listener.bind_host or ("0.0.0.0" if password else "127.0.0.1")
+    token_file = None
+    if password is None and (file.auth is None or file.auth.enabled):
+        token_file = TOKEN_FILE.absolute()
+        password = load_token(token_file)
     if password is None and not is_loopback(host):
-        raise ConfigError(f"A config can run code, so listening on {host} needs a password. Set {PASSWORD_VARIABLE}")
+        raise ConfigError(f"A config can run code, so listening on {host} needs a password. Remove auth.enabled")
     folder = file.preset_config.config_directory_path
     return ServerSettings(
         host=host,
         port=listener.port if port is None else port,
         password=password,
+        token_file=token_file,
         cert_file=listener.cert_file,
         key_file=listener.key_file,
         presets=presets or (Path(folder) if folder else None),
