@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ class FileServer(Server):
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("LUCILLE_TEST_CACHE", str(tmp_path))
+    monkeypatch.delenv("LUCILLE_TEST_NO_SERVERS", raising=False)  # These need only Python.
 
 
 def test_a_server_keeps_its_port_and_data_over_a_restart_and_leaves_nothing():
@@ -91,3 +93,21 @@ def test_slow_tests_run_only_when_asked_for(tmp_path, options, summary):
     (tmp_path / "test_two.py").write_text("import pytest\ndef test_a(): ...\n@pytest.mark.slow\ndef test_b(): ...\n")
     command = [sys.executable, "-m", "pytest", "-q", "--strict-markers", *options]
     assert summary in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+
+def test_a_second_run_does_what_no_servers_left_out(tmp_path):
+    (tmp_path / "test_three.py").write_text(
+        "from lucille_testing.servers import needs\n"
+        "def test_plain(): ...\n"
+        "def test_model(): needs('a model')\n"
+        "def test_server(solr_server): ...\n"
+    )
+
+    def summary(*options):
+        command = [sys.executable, "-m", "pytest", "-q", *options]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+    assert "1 passed, 2 skipped" in summary("--no-servers", "--write-outcomes=first.json")
+    left_out = json.loads((tmp_path / "first.json").read_text())["left_out"]
+    assert [(what.partition("-")[0], count) for what, count in left_out.items()] == [("a model", 1), ("solr", 1)]
+    assert "1 passed, 2 deselected" in summary("--skip-passed=first.json", "-k", "not server")

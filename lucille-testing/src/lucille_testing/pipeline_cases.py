@@ -7,10 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from lucille import ConfigError, Document, Settings, setting, to_json
-from lucille.components.problems import did_you_mean
-from lucille.config import hocon
-from lucille.config.validation import validate
-from lucille.ingestion import IterableConnector
+from lucille.provisional import IterableConnector, did_you_mean, hocon, validate
 from lucille_testing.history import History
 from lucille_testing.runs import NO_INDEXER, record
 

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import uuid
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 
 import pytest
 
+from lucille_testing.outcomes import OutcomeRecorder, read_passed
 from lucille_testing.pipeline_items import PipelineFile
+from lucille_testing.servers._install import NO_SERVERS_VARIABLE
 
 # Clients would otherwise report to their makers, or ask a cloud's metadata service for credentials.
 QUIET_CLIENTS = {
@@ -21,12 +24,20 @@ QUIET_CLIENTS = {
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("lucille").addoption("--slow", action="store_true", help="also run the tests marked slow")
+    group = parser.getgroup("lucille")
+    group.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    group.addoption("--no-servers", action="store_true", help="skip the tests that need a server or another program")
+    group.addoption("--write-outcomes", type=Path, metavar="FILE", help="record what passed and what was left out")
+    group.addoption("--skip-passed", type=Path, metavar="FILE", help="deselect what passed in that record")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: left out unless --slow is given")
     os.environ.update(QUIET_CLIENTS)
+    if config.getoption("--no-servers"):
+        os.environ[NO_SERVERS_VARIABLE] = "1"
+    if path := config.getoption("--write-outcomes"):
+        config.pluginmanager.register(OutcomeRecorder(path))
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -34,9 +45,25 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if not config.getoption("--slow") and (slow := [item for item in items if item.get_closest_marker("slow")]):
-        config.hook.pytest_deselected(items=slow)
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    record = config.getoption("--skip-passed")
+    passed = read_passed(record) if record else set()
+    selected, deselected = [], []
+    for item in items:
+        is_too_slow = item.get_closest_marker("slow") and not config.getoption("--slow")
+        if is_too_slow or item.nodeid in passed:
+            deselected.append(item)
+        else:
+            selected.append(item)
+    config.hook.pytest_deselected(items=deselected)
+    items[:] = selected
+
+
+@pytest.fixture(autouse=True)
+def _own_lucille_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Keeps the results that one test caches from the next test, and out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LUCILLE_CACHE", str(tmp_path_factory.getbasetemp() / "lucille-cache" / uuid.uuid4().hex))
+        yield
 
 
 def _server_fixture(name: str) -> object:

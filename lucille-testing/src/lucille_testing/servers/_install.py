@@ -1,6 +1,5 @@
 """Installs servers into the cache, from conda-forge, Maven or npm."""
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -10,8 +9,19 @@ from pathlib import Path
 from typing import NoReturn
 
 import pytest
+from filelock import FileLock
+
+from lucille.system import IS_POSIX
 
 INSTALL_SECONDS = 900
+NO_SERVERS_VARIABLE = "LUCILLE_TEST_NO_SERVERS"
+LEFT_OUT = "left out by --no-servers: it needs "
+
+
+def needs(what: str) -> None:
+    """Says that a test needs more than Python's packages, such as a model. Under `--no-servers` that skips it."""
+    if os.environ.get(NO_SERVERS_VARIABLE):
+        pytest.skip(LEFT_OUT + what)
 
 
 def unavailable(reason: str) -> NoReturn:
@@ -23,7 +33,12 @@ def unavailable(reason: str) -> NoReturn:
 
 def require_tool(name: str) -> str:
     """The path of a program that the test cannot do without."""
+    needs(name)
     return shutil.which(name) or unavailable(f"this test needs {name}, which is not on PATH")
+
+
+def is_root() -> bool:
+    return IS_POSIX and os.geteuid() == 0
 
 
 def cache_folder() -> Path:
@@ -31,18 +46,18 @@ def cache_folder() -> Path:
 
     Root's is under `/var/cache`, because some servers must run as `nobody`, who cannot enter root's home.
     """
-    default = "/var/cache/lucille-testing" if os.geteuid() == 0 else "~/.cache/lucille-testing"
+    default = "/var/cache/lucille-testing" if is_root() else "~/.cache/lucille-testing"
     return Path(os.environ.get("LUCILLE_TEST_CACHE") or default).expanduser().absolute()
 
 
 def install_once(name: str, install: Callable[[Path], None]) -> Path:
     """The cache's folder of this name, which `install` fills unless a process has already done so."""
+    needs(name)
     prefix = cache_folder() / name
     prefix.parent.mkdir(parents=True, exist_ok=True)
     # A conda prefix cannot be renamed, so a marker that is written last tells a whole install from a broken one.
     marker = prefix / ".installed"
-    with prefix.with_name(f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(prefix.with_name(f"{name}.lock")):
         if not marker.exists():
             shutil.rmtree(prefix, ignore_errors=True)
             install(prefix)

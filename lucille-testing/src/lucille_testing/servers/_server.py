@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import pwd
 import random
 import shutil
 import signal
@@ -19,7 +18,7 @@ from typing import Any, ClassVar, Self
 import psutil
 import pytest
 
-from lucille_testing.servers._install import install_once, unavailable
+from lucille_testing.servers._install import install_once, is_root, unavailable
 
 HOST = "127.0.0.1"
 # Below the ports that the system hands to outgoing connections, so that a stopped server can have its own back.
@@ -160,7 +159,7 @@ class Server:
     def _process_options(self) -> dict[str, Any]:
         own_folders = {"HOME": self.folder, "TMPDIR": self.folder}
         options = {"cwd": self.folder, "env": {**os.environ, **own_folders, **self.environment()}}
-        if not (self.refuses_root and os.geteuid() == 0):
+        if not (self.refuses_root and is_root()):
             return options
         for parent in (*self.prefix.parents, *self.folder.parents):
             if not parent.stat().st_mode & 0o001:
@@ -168,6 +167,8 @@ class Server:
                     f"{type(self).__name__} must run as nobody, who may not enter {parent}: "
                     "set LUCILLE_TEST_CACHE and TMPDIR to folders outside it"
                 )
+        import pwd  # Only POSIX has it.
+
         nobody = pwd.getpwnam("nobody")
         for path in (self.folder, *self.folder.rglob("*")):
             with suppress(FileNotFoundError):  # A running server removes files.
