@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from lucille.transport import Batch
+from lucille.provisional import Batch
 from lucille_kafka.events import Event, family_tickets, issue_ticket, read_ticket
 from lucille_kafka.tracker import Tracker
 

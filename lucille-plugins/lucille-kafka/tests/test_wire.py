@@ -10,7 +10,7 @@ import pytest
 from deployment import counts, until
 
 from lucille import Document, IndexingOptions
-from lucille.transport import Deletion
+from lucille.provisional import Deletion
 from lucille_kafka.wire import decode, encode
 
 RECORDED = list(map(json.loads, Path(__file__).with_name("recorded_from_java.jsonl").read_bytes().splitlines()))

@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient, TopicMetadata  # type: ignore[att
 from confluent_kafka.cimpl import NewTopic
 
 from lucille import Component, ConfigError, Context, LucilleError
-from lucille.transport import Blueprint, Environment, read_properties
+from lucille.provisional import Blueprint, Environment, read_properties
 from lucille_kafka.options import ConsumerOptions, KafkaOptions, flatten
 from lucille_kafka.properties import translate
 

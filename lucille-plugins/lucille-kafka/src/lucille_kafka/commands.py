@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from lucille.transport import ConfigArgument, RunConfig, did_you_mean, load_run_config, set_up_logging, takes_config
+from lucille.provisional import ConfigArgument, RunConfig, did_you_mean, load_run_config, set_up_logging, takes_config
 
 _JAVAS_HEARTBEAT = Path("log/heartbeat.log")
 _ENDING = """

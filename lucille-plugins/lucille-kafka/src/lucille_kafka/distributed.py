@@ -12,7 +12,7 @@ import msgspec
 from confluent_kafka import KafkaException
 
 from lucille import ConfigError, Document, IndexingOptions, LucilleError, Rejected, RunStopped
-from lucille.transport import (
+from lucille.provisional import (
     Batch,
     Deletion,
     IndexerThread,

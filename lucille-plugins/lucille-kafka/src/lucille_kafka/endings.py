@@ -7,7 +7,7 @@ from typing import Any, cast
 from msgspec import Struct
 
 from lucille import Document, IndexingOptions
-from lucille.transport import Batch, Receipt
+from lucille.provisional import Batch, Receipt
 from lucille_kafka.events import Kind, family_tickets
 from lucille_kafka.intake import Span
 from lucille_kafka.wire import encode, with_run_id

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from lucille import StageResult
-from lucille.transport import Batch, IndexerThread, LaneSpec, Listener, Receipt
+from lucille.provisional import Batch, IndexerThread, LaneSpec, Listener, Receipt
 from lucille_kafka.distributed import DistributedTransport
 from lucille_kafka.service import Role, Service
 

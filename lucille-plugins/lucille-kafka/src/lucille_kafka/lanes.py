@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lucille import to_json
-from lucille.transport import Batch, Claims, IndexerThread, LaneSpec, LocalTransport, Receipt
+from lucille.provisional import Batch, Claims, IndexerThread, LaneSpec, LocalTransport, Receipt
 from lucille_kafka.endings import Delivery
 from lucille_kafka.events import TICKET, header
 from lucille_kafka.intake import Span

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from lucille import ConfigError, Settings, setting
-from lucille.transport import beneath
+from lucille.provisional import beneath
 
 _TOPIC_NAME = re.compile(r"(?!\.\.?\Z)[A-Za-z0-9._-]{1,249}")
 

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from lucille import LucilleError
-from lucille.transport import RunConfig
+from lucille.provisional import RunConfig
 from lucille_kafka.cluster import REQUEST_SECONDS, Cluster
 from lucille_kafka.options import Topics
 

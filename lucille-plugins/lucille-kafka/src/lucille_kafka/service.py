@@ -15,7 +15,7 @@ from functools import partial
 from confluent_kafka import KafkaException
 
 from lucille import ConnectorResult, RunStopped, StageResult
-from lucille.transport import Batch, IndexerThread, LaneSpec, PublisherOptions, Receipt, describe_error
+from lucille.provisional import Batch, IndexerThread, LaneSpec, PublisherOptions, Receipt, describe_error
 from lucille_kafka.cluster import Cluster
 from lucille_kafka.dispatch import Dispatch
 from lucille_kafka.endings import Ending, endings_of, trace_id, trace_value

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from lucille import ConfigError, LucilleError, RunStopped
-from lucille.transport import HookCaller, IndexerThread, LaneSpec, RunConfig, StopSignals, describe_error
+from lucille.provisional import HookCaller, IndexerThread, LaneSpec, RunConfig, StopSignals, describe_error
 from lucille_kafka.service import Role, Service
 
 log = logging.getLogger("lucille.kafka")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from lucille.transport import POSITION_BITS, Batch, Fault, Receipt
+from lucille.provisional import POSITION_BITS, Batch, Fault, Receipt
 from lucille_kafka.events import Event, Ticket, read_failure
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from lucille import IndexingOptions, Rejected, to_json
-from lucille.transport import Deletion, Versioned
+from lucille.provisional import Deletion, Versioned
 
 DROPPED = "___dropped"
 SKIPPED = "___skipped"
