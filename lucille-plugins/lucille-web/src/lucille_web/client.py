@@ -113,6 +113,14 @@ def get(client: httpx.Client, url: httpx.URL, headers: Mapping[str, str] | None 
     raise httpx.TooManyRedirects(f"more than {MAX_REDIRECTS} redirects")
 
 
+def redirect_target(response: httpx.Response) -> str | None:
+    """The URL that a response redirects to, without a password or a fragment. Raises InvalidURL unless it is HTTP."""
+    if response.next_request is None:
+        return None
+    target = parse_url(str(response.next_request.url))
+    return f"{target.scheme}://{target.netloc.decode()}{target.raw_path.decode()}"
+
+
 def basic_authorization(username: str, password: str) -> dict[str, str]:
     return {"Authorization": f"Basic {base64.b64encode(f'{username}:{password}'.encode()).decode()}"}
 

@@ -1,6 +1,5 @@
 """Trying a request again, with growing waits or the wait that the server asks for."""
 
-import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from typing import TypeVar
 
 import httpx
 
-from lucille import LucilleError
+from lucille import LucilleError, is_tls_failure
 
 T = TypeVar("T")
 
@@ -50,17 +49,11 @@ class Retries:
                 if error.status not in self.statuses or asked > self.longest_retry_after:
                     raise
             except httpx.TransportError as error:
-                if _is_certificate_error(error):
+                if is_tls_failure(error):
                     raise
             sleep(max(asked, min(wait, self.longest_wait)))
             wait *= 2
         return request()
-
-
-def _is_certificate_error(error: BaseException | None) -> bool:
-    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error is not None
 
 
 def _retry_after(headers: httpx.Headers) -> float:

@@ -1,0 +1,1 @@
+"""The WebCrawler connector. `crawl.py` holds its main loop."""
