@@ -28,7 +28,7 @@ from lucille import (
     SearchQuery,
     Upsert,
 )
-from lucille.builtin.embedded.analyzer import ANALYZER_VERSION
+from lucille.builtin.embedded.analyzer import ANALYZER_VERSION, Analyzer
 from lucille.builtin.embedded.filters import as_texts
 from lucille.builtin.embedded.texts import Recipe, TextFinder
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
@@ -286,6 +286,13 @@ class TestRanking:
         assert [hit.snippet for hit in index.search("leave")] == ["It lasts three months."]
         assert [hit.snippet for hit in index.search("ada")] == ["Ada It lasts three months."]
         assert index.search("everyone") == []
+
+    @settings(derandomize=True, database=None, deadline=None, max_examples=500)
+    @given(st.text("ITings19-+#_.é", min_size=1, max_size=8) | st.text(min_size=1))
+    def test_a_document_and_a_query_get_the_same_terms(self, chunk):
+        analyzer = Analyzer("en")
+        terms = [token.term for word in analyzer.words(chunk) for token in word.all_tokens()]
+        assert analyzer[chunk].split() == terms
 
     def test_other_terms_need_a_new_analyzer_version(self):
         """Files would otherwise keep the terms of deleted documents. Raise the version, and then renew the digest."""

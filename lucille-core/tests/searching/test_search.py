@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sys
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 import lucille
-from lucille import Hit, Indexer, LucilleError, Stage
+from lucille import LucilleError, Stage
 from lucille.cli.main import lucille as command
 from lucille.searching.index import open_index
 
@@ -42,14 +43,16 @@ class Topics(Stage):
         self.events.append("closed")
 
 
-class Server(Indexer):
-    """Answers every query with one document, and notes what it was asked."""
+SERVER = """
+    from lucille import Hit, Indexer
 
-    asked: ClassVar[list] = []
+    asked = []
 
-    def search(self, query):
-        self.asked.append(query)
-        return [Hit("a", 2.0, {"text": "Spring tides are high", "vector_model": ["org/recorded"]})]
+    class Server(Indexer):
+        def search(self, query):
+            asked.append(query)
+            return [Hit("a", 2.0, {"text": "Spring tides are high", "vector_model": ["org/recorded"]})]
+"""
 
 
 @pytest.fixture
@@ -134,12 +137,15 @@ def test_the_question_is_embedded_by_the_pipelines_stage_which_stays_loaded(conf
     assert Topics.events == [("loaded", None), "closed"]
 
 
-def test_another_indexer_is_asked_one_query_at_a_time_with_the_recorded_model(config):
-    with open_index({"pipelines": config["pipelines"], "indexer": Server()}) as index:
+def test_another_indexer_is_asked_one_query_at_a_time_with_the_recorded_model(config, project):
+    project.write("noting_server.py", SERVER)
+    with open_index({"pipelines": config["pipelines"], "indexer": {"class": "noting_server.Server"}}) as index:
         [hit] = index.search("tide", mode="hybrid", filters={"year": 2001})
     assert (hit.score, hit.snippet, hit.highlights) == (1, "Spring tides are high", ((7, 12),))
     assert Topics.events == [("loaded", "org/recorded"), "closed"]
-    assert [(each.text, each.vector, each.vector_field, each.filters) for each in Server.asked[-2:]] == [
+    assert [
+        (each.text, each.vector, each.vector_field, each.filters) for each in sys.modules["noting_server"].asked[-2:]
+    ] == [
         (None, [1, 0, 0.1], "vector", {"year": ["2001"]}),
         ("tide", None, None, {"year": ["2001"]}),
     ]

@@ -24,8 +24,12 @@ _LETTERS_OR_DIGITS = re.compile(r"[Aax][Aaxm]*|9+|n+")
 _CAMEL_CASE_PART = re.compile(r"9+|n+|(?:Am*)+?(?=Am*am*a)|(?:Am*)+[axm]*|[ax][axm]*")
 _CHARACTER = re.compile(r"c[vm]*")
 
+# ASCII without a capital inside a word, a sign or a hyphen before a letter: its words have no variants.
+_PLAIN_CHUNK = re.compile(r"(?:(?<![A-Za-z])[A-Z]|[a-z0-9!\"$-*,./:-@\[-`{-~]|-(?![A-Za-z]))++")
+_PLAIN_PART = re.compile("[a-z]+|[0-9]+")
+
 _LONGEST_CACHED = 100
-_MOST_CACHED = 100_000
+_MOST_CACHED = 200_000
 _SAME_STEMMER = {"nb": "no", "nn": "no", "bs": "sr", "hr": "sr"}
 
 
@@ -66,7 +70,10 @@ class Analyzer(dict[str, str]):
         return " ".join(map(self.__getitem__, text.split()))
 
     def __missing__(self, chunk: str) -> str:
-        terms = " ".join([token.term for word in self.words(chunk) for token in word.all_tokens()])
+        if _PLAIN_CHUNK.fullmatch(chunk):  # The same terms in a fifth of the time.
+            terms = " ".join([self._stem(part) or part for part in _PLAIN_PART.findall(chunk.lower())])
+        else:
+            terms = " ".join([token.term for word in self.words(chunk) for token in word.all_tokens()])
         if len(chunk) <= _LONGEST_CACHED:
             if len(self) >= _MOST_CACHED:
                 self.clear()
