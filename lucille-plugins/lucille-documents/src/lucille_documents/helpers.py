@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
-from lucille import Context, Document, Stage, StageError
+from lucille import Context, Document, Stage, StageError, install_hint
 from lucille_documents import markdown
 from lucille_documents.formats import UNKNOWN
 from lucille_documents.reading import File, Reading, UnsupportedFormatError, parse_date
@@ -17,7 +17,7 @@ _OCR_SECONDS = 300
 def ocr_obstacle() -> str | None:
     """What the user must do before images can be read, or None if they can."""
     if find_spec("lucille_ocr") is None:
-        return "install the plugin lucille-ocr, with: lucille install ocr"
+        return f"install the plugin lucille-ocr. {install_hint('ocr')}"
     if shutil.which("tesseract") is None:
         return "install Tesseract, which lucille-ocr runs: apt install tesseract-ocr, or brew install tesseract"
     return None

@@ -8,12 +8,16 @@ from typing import Any, Literal
 
 import office_oxide
 
+from lucille import StageError
 from lucille_documents import markdown
 from lucille_documents.reading import Reading, damaged, parse_date
 
 Element = dict[str, Any]
 
 _MONOSPACED = re.compile(r"mono(?!type)|courier|consol|menlo|monaco|code", re.IGNORECASE)
+_NOTE_OF_CUT = re.compile(
+    r"\[([^\[\]\n]* not shown . document truncated|output truncated: the document's text[^\]\n]*)\]"
+)
 _TITLE_HALF_POINTS = 36
 
 
@@ -40,9 +44,16 @@ def read_slides(content: bytes) -> Reading:
     return _reading(tree, pages, [slide["elements"] for slide in tree["sections"]])
 
 
+def check_is_whole(text: str) -> None:
+    """Past its limits of nesting and size, the library puts a note in the text in place of the rest."""
+    if found := _NOTE_OF_CUT.search(text):
+        raise StageError(f"it cannot be read whole: {found[1]}")
+
+
 def _tree(content: bytes, kind: Literal["docx", "pptx"]) -> Element:
     try:
         with office_oxide.Document.from_bytes(content, kind) as document:
+            check_is_whole(document.plain_text())
             return document.to_ir()
     except office_oxide.OfficeOxideError as error:
         raise damaged(error) from None

@@ -23,6 +23,7 @@ from lucille import (
     Stage,
     StageError,
     copy_value,
+    install_hint,
     setting,
 )
 from lucille_documents import formats, helpers, markdown
@@ -61,6 +62,8 @@ class ReadDocument(ReadsFiles, Stage):
     """The field for the Markdown."""
     keep_content: bool = False
     """Keeps the file's bytes beside the text."""
+    skip_unknown: bool = False
+    """Drops and counts a file of a format that cannot be read, in place of failing it. A scanned PDF still fails."""
     encoding: str = "utf-8"
     """The encoding of text that states none, by a byte-order mark, a header or its markup."""
     ocr: bool = True
@@ -102,6 +105,9 @@ class ReadDocument(ReadsFiles, Stage):
             file = File(self._content(doc, location), _file_name(location or ""), *_declared_type(doc))
             media, reading = self._read(file)
         except (OSError, LucilleError) as error:
+            if self._skips(error):
+                doc.drop()
+                return None
             reason = getattr(error, "strerror", None) or error
             raise StageError(f"cannot read {location or doc.id}: {reason}") from error
         own = {*RESERVED_FIELDS, self.content_field, "title", "author", "created", "modified"}
@@ -110,6 +116,11 @@ class ReadDocument(ReadsFiles, Stage):
         if not self.keep_content:
             doc.remove_field(self.content_field)
         return list(self._attachments(doc.id, reading, inherited, location or doc.id, depth=1))
+
+    def _skips(self, error: Exception) -> bool:
+        if skips := self.skip_unknown and isinstance(error, UnsupportedFormatError):
+            self.context.count("skipped files of other formats")
+        return skips
 
     def _content(self, doc: Document, location: str | None) -> bytes:
         if location is not None and doc.get_first(self.content_field) is None:
@@ -138,8 +149,8 @@ class ReadDocument(ReadsFiles, Stage):
         if reading is None:
             if self._tika:
                 return self._tika.read(file)
-            advice = "lucille-tika reads more formats: lucille install tika" if self.use_tika else '"useTika" is false'
-            raise UnsupportedFormatError(f"its format ({media}) is not one that ReadDocument knows, and {advice}")
+            advice = f"lucille-tika reads more. {install_hint('tika')}" if self.use_tika else '"useTika" is false'
+            raise UnsupportedFormatError(f"its format ({media}) is not one that ReadDocument knows; {advice}")
         if reading.scans:
             self._read_scans(file, media, reading)
         return media, reading
@@ -150,7 +161,8 @@ class ReadDocument(ReadsFiles, Stage):
     def _read_scans(self, file: File, media: str, reading: Reading) -> None:
         if obstacle := self._ocr_obstacle():
             if not any(page.strip() for page in reading.pages):
-                raise UnsupportedFormatError(f"it has only images, and no text. To read those, {obstacle}")
+                failure = UnsupportedFormatError if media in formats.IMAGES else StageError
+                raise failure(f"it has only images, and no text. To read those, {obstacle}")
             self.context.count("image pages without OCR", len(reading.scans))
             return
         self._ocr = self._ocr or helpers.Ocr(self.ocr_language)
@@ -198,7 +210,8 @@ class ReadDocument(ReadsFiles, Stage):
                     raise StageError(f"it is within more than {_MAX_ATTACHMENT_DEPTH} messages")
                 media, reading = self._read(file)
             except StageError as error:
-                yield Rejected(child.id, f"cannot read {name} in {location}: {error}")
+                if not self._skips(error):
+                    yield Rejected(child.id, f"cannot read {name} in {location}: {error}")
                 continue
             self._fill(child, file, media, reading)
             child["parent_id"], child["attachment"] = parent_id, name

@@ -10,6 +10,7 @@ import office_oxide
 from lxml import etree
 
 from lucille_documents import markdown, sheets
+from lucille_documents.office import check_is_whole
 from lucille_documents.reading import Reading, damaged, parse_date
 
 _CELL = re.compile(r"((?:[^|\\]|\\.)*)\|")
@@ -24,6 +25,7 @@ def read_workbook(content: bytes) -> Reading:
             text = document.to_markdown()
     except office_oxide.OfficeOxideError as error:
         raise damaged(error) from None
+    check_is_whole(text)
     pages = [
         markdown.join(_blocks(sheet)) for sheet in re.split(r"^(?=## )", text, flags=re.MULTILINE) if sheet.strip()
     ]

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
+import lucille
 from lucille import RESERVED_FIELDS, ConfigError, Document, FieldName, Stage, StageError, copy_value, setting
 from lucille.builtin.stages.markdown.blocks import Block
 from lucille.builtin.stages.markdown.packing import Packer
@@ -163,4 +164,4 @@ def _tokens_module() -> ModuleType:
     try:
         return import_module("lucille_embeddings.tokens")
     except ImportError:
-        raise ConfigError("sizes in tokens need a plugin. Install it with: lucille install embeddings") from None
+        raise ConfigError(f"sizes in tokens need lucille-embeddings. {lucille.install_hint('embeddings')}") from None

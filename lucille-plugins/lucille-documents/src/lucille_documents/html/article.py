@@ -5,6 +5,7 @@ trafilatura finds its words, but loses headings and code. So its text only choos
 
 import copy
 import re
+import warnings
 from collections import Counter
 
 from lxml import etree
@@ -18,6 +19,7 @@ _SHINGLE_WORDS = 4
 _WORD = re.compile(r"\w+")
 _ANCHOR = re.compile(r" \{#[^\s{}]+\}$")
 _MANY_LINKS = 20
+_LEAST_SHARE = 0.6
 _MARKED_AS_ARTICLE = etree.XPath(
     "boolean(//meta[@property='article:published_time' or (@property='og:type' and @content='article')]"
     " | //*[contains(@itemtype, 'Article') or contains(@itemtype, 'BlogPosting')]"
@@ -30,37 +32,42 @@ _PERMALINKS = etree.XPath(
 
 def is_among_clutter(root: Element) -> bool:
     """False for a manual, a plain document, and a page that marks its main content and is no news or blog post."""
-    if root.find(".//script") is None or len(root.findall(".//a")) < _MANY_LINKS or _PERMALINKS(root):
+    if root.find(".//script") is None or _PERMALINKS(root):
         return False
-    return main_element(root) is None or bool(_MARKED_AS_ARTICLE(root))
+    if _MARKED_AS_ARTICLE(root):
+        return True
+    return main_element(root) is None and len(root.findall(".//a")) >= _MANY_LINKS
 
 
 def main_text(root: Element) -> list[str]:
     """The lines of the article."""
-    import trafilatura  # It is slow to import, and most folders never need it.
+    with warnings.catch_warnings(action="ignore"):  # About a kind of proxy that it would use for downloads.
+        import trafilatura  # It is slow to import, and most folders never need it.
 
     return (trafilatura.extract(copy.deepcopy(root), include_comments=False) or "").splitlines()
 
 
-def select(blocks: list[str], lines: list[str]) -> list[str]:
-    """The blocks that hold these lines, the headings directly above them, and the code between them."""
+def select(blocks: list[str], lines: list[str], title: str) -> list[str]:
+    """The blocks that hold these lines, the code between them, and the headings above them that `title` lacks."""
     words = [_words(line) for line in lines]
     unused = Counter(_shingles([word for line in words for word in line]))
     total = unused.total()
     kept = set()
     for position, block in enumerate(blocks):
         shingles = Counter(_shingles(_words(block)))
-        if 2 * sum(min(count, unused[shingle]) for shingle, count in shingles.items()) > shingles.total():
+        if sum(min(count, unused[shingle]) for shingle, count in shingles.items()) > _LEAST_SHARE * shingles.total():
             unused -= shingles
             kept.add(position)
     if 2 * unused.total() >= total:  # The words came from data that a script shows.
         return list(filter(None, map(markdown.paragraph, lines)))
     short_lines = {tuple(line) for line in words if line}
-    for position in range(min(kept), max(kept)):
+    first, last = min(kept), max(kept)
+    for position in range(first, last):
         if blocks[position].startswith("```") or tuple(_words(blocks[position])) in short_lines:
             kept.add(position)
-    for position in reversed(range(max(kept))):
-        if position + 1 in kept and markdown.heading_title(blocks[position]):
+    for position in reversed(range(max(first - 1, 0), last)):
+        heading = markdown.heading_title(blocks[position])
+        if position + 1 in kept and heading and not (position < first and heading in title):
             kept.add(position)
     return [blocks[position] for position in sorted(kept)]
 

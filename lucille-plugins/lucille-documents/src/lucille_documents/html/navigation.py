@@ -10,12 +10,12 @@ _TAGS = ("nav", "noscript", "dialog")
 _PAGE_LEVEL_TAGS = ("header", "footer", "aside")
 _ROLES = ("navigation", "banner", "contentinfo", "search", "menu", "menubar", "dialog")
 _NAMES = re.compile(
-    r"(?:^|[\s_-])(?:nav(?:bar|header|footer|igation)?|menu|breadcrumbs?|sidebar|footer|pagination|skip|toc|share)"
+    r"(?:^|[\s_-])(?:nav(?:bar|header|footer|igation)?|menu|breadcrumbs?|sidebar|footer|pagination|toc|share)"
     r"(?:$|[\s_-])",
     re.IGNORECASE,
 )
 _BANNER_NAMES = re.compile(r"navheader|navfooter|^(?:site-|page-)?footer$|cookie-?(?:banner|consent|notice)")
-_CONTAINERS = ("div", "ul", "ol", "table", "section", "p", "span", "td", "a")
+_CONTAINERS = ("div", "ul", "ol", "table", "section", "p", "td")
 _MAIN = etree.XPath(".//main | .//*[@role='main']")
 
 
@@ -48,6 +48,8 @@ def _is_navigation(element: Element, within_main: bool) -> bool:
         # A page's header may hold its title, and an aside a note.
         holds_content = element.tag == "aside" or element.find(".//h1") is not None
         return not holds_content or _is_mostly_links(element)
+    if element.tag == "a":
+        return "skip" in element.get("class", "") and element.get("href", "").startswith("#")
     if element.tag not in _CONTAINERS:
         return False
     names = f"{element.get('class', '')} {element.get('id', '')}".strip()

@@ -23,16 +23,12 @@ def read_html(file: File, encoding: str) -> Reading:
     about = {
         (meta.get("name") or meta.get("property") or "").lower(): meta.get("content") for meta in root.iter("meta")
     }
-    title = root.findtext("head/title") or about.get("og:title")
-    if article.is_among_clutter(root):
-        lines = article.main_text(root)
-        _remove_unseen(root)
-        blocks = article.select(write_blocks(root), lines)
-    else:
-        blocks = []
-        _remove_unseen(root)
+    title = root.findtext("head/title") or about.get("og:title") or ""
+    article_lines = article.main_text(root) if article.is_among_clutter(root) else []
+    _remove_unseen(root)
+    blocks = write_blocks(navigation.own_content(root))
     return Reading(
-        [markdown.join(blocks or write_blocks(navigation.own_content(root)))],
+        [markdown.join(article.select(blocks, article_lines, title) if article_lines else blocks)],
         title,
         about.get("author"),
         parse_date(about.get("article:published_time")),

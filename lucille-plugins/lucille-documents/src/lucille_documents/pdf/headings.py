@@ -13,9 +13,13 @@ Blocks = list[Paragraph | Table]
 _MAX_LENGTH = 160
 _LARGER = 1.12
 _NUMBERING = re.compile(r"(?:\d+|[A-Z](?=\.\d))((?:\.\d+)*)\.? ")
-_LABEL = re.compile(r"(?:chapter|appendix|part|section) +\w+\W*$", re.IGNORECASE)
-_CAPTION = re.compile(r"(?:fig(?:ure|\.)|table|example|listing|abbildung|tabelle|tableau) *\d", re.IGNORECASE)
-_ENTRY_OF_CONTENTS = re.compile(r"…\s*\w*$")
+_LABEL = re.compile(r"(?:chapter|appendix|part|section)(?: +\w+)?\W*$", re.IGNORECASE)
+_NO_TITLE = re.compile(
+    r"^(?:fig(?:ure|\.)|table|example|listing|abbildung|tabelle|tableau) *\d"  # A caption.
+    r"|…\s*\w*$"  # An entry in a table of contents.
+    r"|://|[,;]$",
+    re.IGNORECASE,
+)
 _NUMBER_BEFORE_TITLE = re.compile(r"(?:chapter|appendix|part|section)?(?:\d*|[a-z]\d*|[ivx]+)")
 
 
@@ -51,7 +55,22 @@ def _headings_of_page(blocks: Blocks, body: BodyStyle) -> list[Paragraph]:
         # Several in a row that look alike are a list, such as of authors, unless they are numbered deeper each time.
         if style and (len(run) < 3 or all(_NUMBERING.match(block.text) for block in run)):
             found += run
-    return found
+    for block, below in itertools.pairwise(blocks):
+        if isinstance(block, Paragraph) and not _heading_style(block, body) and _is_minor_heading(block, below, body):
+            found.append(block)
+    return sorted(found, key=blocks.index)
+
+
+def _is_minor_heading(block: Paragraph, below: Paragraph | Table, body: BodyStyle) -> bool:
+    """Whether it is one line in a font of its own, such as italics, directly above a paragraph of text."""
+    line = block.lines[0]
+    if not _reads_as_title(block) or len(block.lines) > 1 or line.font == body.font or line.is_monospaced:
+        return False
+    if isinstance(below, Table) or len(below.lines) < 2 or below.lines[0].font != body.font:
+        return False
+    is_title_case = all(word[0].isupper() for word in block.text.split() if len(word) > 3) and block.text[0].isupper()
+    is_marked = line.size > body.size * 1.04 or (line.size >= body.size and is_title_case)
+    return is_marked and block.text[-1] not in ".:" and 0 < below.middle - line.middle < 3 * line.size
 
 
 def _join_labels(blocks: Blocks, body: BodyStyle) -> None:
@@ -59,20 +78,22 @@ def _join_labels(blocks: Blocks, body: BodyStyle) -> None:
     for label, title in list(itertools.pairwise(blocks)):
         if not (isinstance(label, Paragraph) and isinstance(title, Paragraph) and _LABEL.match(label.text)):
             continue
-        if _heading_style(title, body) and title.lines[0].size >= max(label.lines[0].size, body.size * _LARGER):
+        is_section = _NUMBERING.match(title.text) is not None
+        if (
+            not is_section
+            and _heading_style(title, body)
+            and title.lines[0].size >= body.size * _LARGER
+            and label.middle < title.middle
+        ):
             title.text = f"{label.text} {title.text}"
             blocks.remove(label)
 
 
 def _heading_style(block: Paragraph | Table, body: BodyStyle) -> tuple[float, bool] | None:
     """The size and weight of a paragraph that may be a heading."""
-    if isinstance(block, Table) or block.is_code or block.is_bulleted or len(block.lines) > 3:
+    if isinstance(block, Table) or not _reads_as_title(block):
         return None
     text, line = block.text, block.lines[0]
-    if len(text) > _MAX_LENGTH or sum(map(str.isalpha, text)) < 2 or text.endswith((",", ";")):
-        return None
-    if _CAPTION.match(text) or _ENTRY_OF_CONTENTS.search(text):
-        return None
     is_bold = all(each.is_bold for each in block.lines)
     if line.size >= body.size * _LARGER:
         is_sentence = text.endswith(".") and not is_bold and text.count(" ") > 5
@@ -81,6 +102,13 @@ def _heading_style(block: Paragraph | Table, body: BodyStyle) -> tuple[float, bo
     if stands_out and len(block.lines) < 3 and not text.endswith(".") and not text[0].islower():
         return line.size, True
     return None
+
+
+def _reads_as_title(block: Paragraph) -> bool:
+    text = block.text
+    if block.is_code or block.is_bulleted or len(block.lines) > 3 or len(text) > _MAX_LENGTH:
+        return False
+    return sum(map(str.isalpha, text)) > 1 and not _NO_TITLE.search(text)
 
 
 def _rank(heading: Paragraph) -> tuple[int, int]:

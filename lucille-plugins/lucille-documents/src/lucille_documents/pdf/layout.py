@@ -24,19 +24,67 @@ def lay_out(page: ParsedPage) -> Page:
     turned = [item for item in items if item.rotation]
     if len(turned) > len(upright):  # A page that lies on its side has no places to go by.
         return Page(page.height, [part for block in blocks for part in _as_given(block, page)])
-    owned, strays = _share_out(upright, blocks)
-    parts: list[Line | Table] = []
-    if any(block.kind == "table" and _is_framed_prose(block) for block in blocks):
-        parts += [line for column in _columns(upright) for line in make_lines(column)]
-    else:
-        for block, own in zip(blocks, owned, strict=True):
-            parts += _as_given(block, page) if block.kind == "table" else make_lines(own)
-        for line in make_lines(strays):
-            below = (position for position, part in enumerate(parts) if part.middle > line.middle)
-            parts.insert(next(below, len(parts)), line)
     tables = [block for block in blocks if block.kind == "table"]
+    parts = _in_order_of_blocks(upright, blocks, page)
+    gutter = _missed_gutter([part for part in parts if isinstance(part, Line)])
+    if gutter is not None or any(map(_is_framed_prose, tables)):
+        tables = [table for table in tables if not _is_framed_prose(table) and not _spans(table, gutter)]
+        parts = _in_order_of_columns(upright, tables, page)
     parts += [line for item in _share_out(turned, tables)[1] for line in make_lines([item])]
     return Page(page.height, parts)
+
+
+def _in_order_of_blocks(items: list[TextItem], blocks: list[LayoutBlock], page: ParsedPage) -> list[Line | Table]:
+    owned, strays = _share_out(items, blocks)
+    parts: list[Line | Table] = []
+    for before, block, own in zip([None, *blocks], blocks, owned, strict=False):
+        if block.kind != "table":
+            parts += make_lines(own)
+        elif before and _is_right_half(before, block) and isinstance(left := parts[-1], Table):
+            halves = zip(left.rows, _rows(block), strict=True)
+            left.rows = [[*first[: -len(second)], *second] for first, second in halves]
+        else:
+            parts += _as_given(block, page)
+    for line in make_lines(strays):
+        below = (position for position, part in enumerate(parts) if part.middle > line.middle)
+        parts.insert(next(below, len(parts)), line)
+    return parts
+
+
+def _in_order_of_columns(items: list[TextItem], tables: list[LayoutBlock], page: ParsedPage) -> list[Line | Table]:
+    """For a page whose columns the library has missed. Each table takes part as one item without text."""
+    stand_ins = [(TextItem("", box.x, box.y, box.width, box.height), table) for table in tables if (box := table.bbox)]
+    table_of = {id(stand_in): table for stand_in, table in stand_ins}
+    everything = [*_share_out(items, tables)[1], *(stand_in for stand_in, _ in stand_ins)]
+    parts: list[Line | Table] = []
+    for column in _columns(everything) if everything else ():
+        parts += make_lines([item for item in column if item.text])
+        parts += [part for item in column if not item.text for part in _as_given(table_of[id(item)], page)]
+    return parts
+
+
+def _missed_gutter(lines: list[Line]) -> float | None:
+    """Where several lines have a gap at the same place, with a column's width of text on either side."""
+    gaps = [
+        line.gap
+        for line in lines
+        if line.gap[1] - line.gap[0] > 1.5 * line.size
+        and min(line.gap[0] - line.left, line.right - line.gap[1]) > _NARROWEST_COLUMN
+    ]
+    return next((end - 1 for _, end in gaps if sum(start < end - 1 < other for start, other in gaps) >= 3), None)
+
+
+def _spans(table: LayoutBlock, x: float | None) -> bool:
+    return x is not None and table.bbox is not None and table.bbox.x < x < table.bbox.x + table.bbox.width
+
+
+def _is_right_half(left: LayoutBlock, right: LayoutBlock) -> bool:
+    """The library may take a table's columns for the page's. The left half then has the right one's cells, empty."""
+    if left.kind != "table" or not left.bbox or not right.bbox or abs(left.bbox.y - right.bbox.y) > _GUTTER:
+        return False
+    if len(rows := _rows(left)) != len(others := _rows(right)):
+        return False
+    return not any(any(row[-len(other) :]) for row, other in zip(rows, others, strict=True))
 
 
 def _share_out(items: list[TextItem], blocks: list[LayoutBlock]) -> tuple[list[list[TextItem]], list[TextItem]]:

@@ -28,6 +28,9 @@ class Line:
     size: float
     is_bold: bool
     is_monospaced: bool
+    font: str = ""
+    gap: tuple[float, float] = (0, 0)
+    """Where its widest empty stretch begins and ends."""
 
 
 @dataclass(slots=True)
@@ -66,17 +69,19 @@ def make_lines(items: list[TextItem]) -> list[Line]:
 
 def _line(items: list[TextItem]) -> Line:
     sizes: Counter[float] = Counter()
-    bold = monospaced = 0
+    fonts: Counter[str] = Counter()
     for item in items:
         length = len(item.text)
         sizes[round(item.font_height or item.height, 1)] += length
-        is_bold, is_monospaced = _style(item.font_name or "")
-        bold += length * is_bold
-        monospaced += length * is_monospaced
+        fonts[item.font_name or ""] += length
+    bold = sum(length for font, length in fonts.items() if _is_bold(font))
+    plain = sum(length for font, length in fonts.items() if not _is_bold(font) and not _is_monospaced(font))
+    monospaced = sum(length for font, length in fonts.items() if _is_monospaced(font))
+    gaps = [(before.x + before.width, item.x) for before, item in itertools.pairwise(items)]
     size = max(sizes, key=sizes.__getitem__) or 1.0
     texts = [items[0].text]
-    for before, item in itertools.pairwise(items):
-        texts += [" " if item.x - before.x - before.width > size * _WORD_GAP else "", item.text]
+    for (start, end), item in zip(gaps, items[1:], strict=True):
+        texts += [" " if end - start > size * _WORD_GAP else "", item.text]
     if right_to_left.prevails("".join(texts)):
         texts = right_to_left.in_reading_order(texts)
     return Line(
@@ -85,12 +90,19 @@ def _line(items: list[TextItem]) -> Line:
         right=max(item.x + item.width for item in items),
         middle=statistics.median(map(middle, items)),
         size=size,
-        is_bold=bold > 0 and bold + monospaced >= 0.9 * sizes.total(),
+        is_bold=bold >= 0.3 * sizes.total() and plain <= 0.1 * sizes.total(),
         is_monospaced=monospaced >= 0.9 * sizes.total(),
+        font=max(fonts, key=fonts.__getitem__),
+        gap=max(gaps, key=lambda gap: gap[1] - gap[0], default=(0, 0)),
     )
 
 
 @functools.lru_cache(1024)
-def _style(font: str) -> tuple[bool, bool]:
-    """Whether the font is bold, and whether it is monospaced. Only its name tells: the stated weight is often wrong."""
-    return bool(_BOLD.search(font)), bool(_MONOSPACED.search(font))
+def _is_bold(font: str) -> bool:
+    """Only the font's name tells, as its stated weight is often wrong."""
+    return _BOLD.search(font) is not None
+
+
+@functools.lru_cache(1024)
+def _is_monospaced(font: str) -> bool:
+    return _MONOSPACED.search(font) is not None

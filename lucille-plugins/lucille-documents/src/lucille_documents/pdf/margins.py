@@ -22,14 +22,16 @@ def drop_running_lines(pages: list[Page], body_size: float) -> None:
         for key in _keys(line, number):
             pages_with[key].add(number)
     least = 3 if len(pages) > 4 else 2
-    running: defaultdict[int, set[int]] = defaultdict(set)
+    running = set()
     for number, line in candidates:
         if _PAGE_NUMBER.fullmatch(line.text) or any(len(pages_with[key]) >= least for key in _keys(line, number)):
-            running[number].add(id(line))
-    for number, lines in running.items():
-        # What stands alone on a page is its content.
-        if rest := [part for part in pages[number].parts if id(part) not in lines]:
-            pages[number].parts = rest
+            running.add(id(line))
+    rests = [[part for part in page.parts if id(part) not in running] for page in pages]
+    # Where most pages have nothing else, those lines are their content.
+    has_other_content = 2 * sum(map(bool, rests)) > len(pages)
+    for page, rest in zip(pages, rests, strict=True):
+        if rest or has_other_content:
+            page.parts = rest
 
 
 def _keys(line: Line, page_number: int) -> Iterator[Hashable]:

@@ -25,22 +25,26 @@ class BodyStyle:
     size: float
     is_bold: bool
     is_monospaced: bool
+    font: str
 
     @classmethod
     def of(cls, pages: list[Page]) -> "BodyStyle":
         sizes: Counter[float] = Counter()
+        fonts: Counter[str] = Counter()
         bold = monospaced = 0
         for line in itertools.chain.from_iterable(page.lines for page in pages):
             sizes[line.size] += len(line.text)
+            fonts[line.font] += len(line.text)
             bold += len(line.text) * line.is_bold
             monospaced += len(line.text) * line.is_monospaced
         # Where a report is mostly small print, its ordinary text is still no heading.
         common = [size for size, count in sizes.items() if 2 * count >= max(sizes.values())]
         size = max(size for size in common if size <= 1.3 * min(common)) if common else 0
-        return cls(size, 2 * bold > sizes.total(), monospaced > 0.9 * sizes.total())
+        font = max(fonts, key=fonts.__getitem__, default="")
+        return cls(size, 2 * bold > sizes.total(), monospaced > 0.9 * sizes.total(), font)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Paragraph:
     """Lines that belong together. It is a heading once it has a level."""
 
@@ -90,6 +94,8 @@ def make_paragraphs(page: Page, body: BodyStyle) -> list[Paragraph | Table]:
     compounds = {word for line in page.lines if "-" in line.text for word in _COMPOUND.findall(line.text)}
     for block in blocks:
         if isinstance(block, Paragraph):
+            # One bold line of code among prose names what the prose is about.
+            block.is_code &= not (len(block.lines) == 1 and block.lines[0].is_bold)
             block.text = _code_text(block.lines) if block.is_code else _prose_text(block.lines, compounds)
     return blocks
 
@@ -116,7 +122,7 @@ def _goes_on(lines: list[Line], line: Line, around: list[Line], spacing: float, 
         return step < 1.6 and above.is_bold == line.is_bold and not line.text[:1].isdigit()
     if step > spacing * 1.22 or _has_room_for_next_word(above, line, around):
         return False
-    if above.is_bold != line.is_bold and not line.text[:1].islower() and (line.is_bold or len(lines) == 1):
+    if line.is_bold and not above.is_bold and ends_sentence:
         return False
     if _ITEM_NUMBER.match(line.text) or _LETTERED.match(line.text):
         return not (ends_sentence or _ITEM_NUMBER.match(lines[0].text) or _LETTERED.match(lines[0].text))
@@ -131,7 +137,7 @@ def _has_room_for_next_word(above: Line, line: Line, around: list[Line]) -> bool
         room = above.left - min((each.left for each in column), default=above.left)
     else:
         room = max((each.right for each in column), default=above.right) - above.right
-    is_mid_sentence = line.text[:1].islower() and not line.is_monospaced and not _SENTENCE_END.search(above.text)
+    is_mid_sentence = line.text[:1].islower() and line.font == above.font and not _SENTENCE_END.search(above.text)
     word = 1 if _UNSPACED.match(line.text) else len(line.text.partition(" ")[0])
     return not is_mid_sentence and room > (word + 4) * (line.right - line.left) / max(len(line.text), 1)
 
