@@ -85,19 +85,24 @@ def test_the_path_may_have_its_own_scheme(tmp_path):
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [("missing", "cannot list.*missing"), ("text.parquet", "text.parquet cannot be read"), ("null.parquet", "row 2")],
+    [("missing", "cannot list.*missing"), ("text.parquet", "text.parquet cannot be read")],
 )
 def test_what_cannot_be_read_ends_the_run(path, message):
     Path("text.parquet").write_text("sku\na1\n")
-    write("null.parquet", ["a", None])
     with pytest.raises(ConnectorError, match=message):
         execute(path_to_storage=path)
 
 
-@pytest.mark.parametrize("fs_uri", ["s3://", "/data"])
-def test_a_file_system_that_names_no_place_is_refused(fs_uri):
-    with pytest.raises(ConfigError, match="fsUri"):
-        connector(fs_uri=fs_uri)
+def test_a_row_without_an_id_fails_alone():
+    write("null.parquet", ["a", None, "c"])
+    publisher = execute(path_to_storage="null.parquet")
+    assert (publisher.ids, len(publisher.rejected)) == (["a", "c"], 1)
+
+
+@pytest.mark.parametrize(("fs_uri", "path", "key"), [("s3://", "/", "pathToStorage"), ("/data", "a", "fsUri")])
+def test_a_file_system_that_names_no_place_is_refused(fs_uri, path, key):
+    with pytest.raises(ConfigError, match=key):
+        connector(fs_uri=fs_uri, path_to_storage=path)
 
 
 def test_a_folder_in_a_bucket(minio_server):
@@ -107,6 +112,7 @@ def test_a_folder_in_a_bucket(minio_server):
     client.upload_file("data #1/a.parquet", "tables", "my data2/a.parquet")
     s3 = dict(minio_server.settings)
     keys = {"s3Key": s3.pop("accessKeyId"), "s3Secret": s3.pop("secretAccessKey")}
-    place = {"fsUri": "s3a://tables", "pathToStorage": "/my data"}
-    history = run_connector({"class": "ParquetConnector", "idField": "sku", "s3": s3, **keys, **place})
-    assert [doc.id for doc in history.published] == ALL_IDS[:5]
+    for fs_uri, path in [("s3a://tables", "/my data"), ("s3://", "tables/my data"), ("s3://", "s3://tables/my data")]:
+        place = {"fsUri": fs_uri, "pathToStorage": path}
+        history = run_connector({"class": "ParquetConnector", "idField": "sku", "s3": s3, **keys, **place})
+        assert [doc.id for doc in history.published] == ALL_IDS[:5]

@@ -46,7 +46,7 @@ def read(content, **settings):
         (pa.time32("ms"), time(0, 0, 1), 1000, "00:00:01.000"),
         (pa.timestamp("ms"), MOMENT, 1709631000000, MOMENT),
         (pa.timestamp("ns", "Asia/Tokyo"), 1709631000000000001, 1709631000000000001, MOMENT),
-        (pa.decimal128(6, 2), Decimal("12.50"), 1250, 12.5),
+        (pa.decimal128(6, 2), Decimal("12.50"), 12.5, 12.5),
         (pa.decimal128(30, 2), Decimal("1" * 25), Decimal("1" * 25), Decimal("1" * 25)),
         (pa.null(), None, None, None),
         (pa.list_(pa.int32()), [1], [1], [1]),
@@ -54,9 +54,9 @@ def read(content, **settings):
         (pa.list_(pa.string()), [], None, None),
         (pa.large_list(pa.float32()), [0.1, 1e-7], [0.1, 1e-7], [0.1, 1e-7]),
         (pa.list_(pa.float32(), 2), [0.1, 0.2], [0.1, 0.2], [0.1, 0.2]),
-        (pa.list_(pa.list_(pa.int32())), [[1], [2, 3]], None, [[1], [2, 3]]),
-        (pa.list_(pa.struct({"a": pa.int32()})), [{"a": 1}], None, [{"a": 1}]),
-        (pa.map_(pa.string(), pa.int32()), [("a", 1), ("b", 2)], ["a", "b"], {"a": 1, "b": 2}),
+        (pa.list_(pa.list_(pa.int32())), [[1], [2, 3]], [[1], [2, 3]], [[1], [2, 3]]),
+        (pa.list_(pa.struct({"a": pa.int32()})), [{"a": 1}], [{"a": 1}], [{"a": 1}]),
+        (pa.map_(pa.string(), pa.int32()), [("a", 1), ("b", 2)], {"a": 1, "b": 2}, {"a": 1, "b": 2}),
         (pa.struct({"a": pa.string(), "b": pa.date32()}), {"b": date(1970, 1, 3)}, {"b": 2}, {"b": "1970-01-03"}),
     ],
     ids=str,
@@ -82,14 +82,19 @@ def test_an_int96_timestamp_is_an_instant_in_any_year():
 def test_a_row_without_an_id_fails_alone():
     first, second, third = read(parquet({"sku": ["a", None, "c"]}), id_field="sku", doc_id_prefix="p-")
     assert [first.to_dict(), third.to_dict()] == [{"id": "p-a"}, {"id": "p-c"}]
-    assert second == Rejected("rows.parquet:2", 'rows.parquet, row 2: there is no id in "sku"')
+    assert second == Rejected("rows.parquet:2", 'rows.parquet, row 2: there is no id in "sku"', "{}")
+
+
+def test_a_column_with_a_reserved_name_is_kept():
+    [doc] = read(parquet({"sku": ["a"], "id": [7]}), id_field="sku")
+    assert doc.to_dict() == {"id": "a", "column_id": 7}
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         pytest.param(parquet({"SKU": ["a"], "name": ["b"]}), 'no column "sku".* it has SKU, name', id="no id"),
-        pytest.param(parquet({"sku": ["a"], "id": ["b"]}), 'a column "id"', id="reserved"),
+        pytest.param(parquet({"sku": ["a"], "id": [1], "column_id": [2]}), "2 columns called", id="repeated"),
         pytest.param(parquet({"sku": ["a"]})[:-20], "cannot be read as Parquet", id="truncated"),
         pytest.param(b"", "cannot be read as Parquet", id="empty"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from lucille import ConfigError, LucilleError
-from lucille_testing import run_connector
+from lucille_testing import attach_context, run_connector
 from lucille_video.handler import VideoFileHandler
 
 
@@ -108,3 +108,11 @@ def test_a_playlist_cannot_pull_in_another_file(tmp_path, monkeypatch):
     (tmp_path / "other.mp4").write_bytes(video())
     with pytest.raises(LucilleError, match="cannot be read as a video"):
         list(read(b"ffconcat version 1.0\nfile other.mp4\n"))
+
+
+def test_videos_of_one_name_do_not_share_ids():
+    handler = attach_context(VideoFileHandler())
+    handler.claim_ids("a/clip.mp4")
+    with pytest.raises(LucilleError, match=r"a/clip\.mp4.*idsByPath"):
+        handler.claim_ids("a/clip.mov")
+    assert VideoFileHandler(ids_by_path=True).id_stem("a/clip.mov") == "a/clip.mov"

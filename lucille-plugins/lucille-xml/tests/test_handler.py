@@ -7,6 +7,7 @@ import pytest
 
 from lucille import ConfigError, LucilleError
 from lucille_testing import attach_context
+from lucille_xml import records
 from lucille_xml.handler import XMLFileHandler
 
 
@@ -92,7 +93,7 @@ def test_the_records_before_an_error_stay(rest, message):
         next(found)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("text", ["é", "é" * 100_000], ids=["short", "long"])
 def test_another_encoding_names_the_setting(encoding, text):
     with pytest.raises(LucilleError, match='"encoding"'):
@@ -137,10 +138,40 @@ def test_bombs_are_refused(xml, message):
         read(xml)
 
 
-@pytest.mark.parametrize("record", ["<item>{}</item>", "<item k='{}", "<item/>{}"])
-def test_the_size_of_a_record_is_limited(record):
+def test_an_endless_tag_fails_the_file():
     with pytest.raises(LucilleError, match="maxRecordBytes"):
-        read("<all>" + record.format("x" * 2000), max_record_bytes=1000)
+        read("<all><item k='" + "x" * 2000, max_record_bytes=1000)
+
+
+@pytest.mark.parametrize("settings", [{}, {"xpath_id_path": "id"}])
+@pytest.mark.parametrize(
+    ("content", "limit"),
+    [("x" * 2000, "1,000 bytes"), ("x" * 300_000, "1,000 bytes"), ("<a/>" * 60, "50 elements")],
+    ids=["long", "longer-than-a-chunk", "swelling"],
+)
+def test_a_record_past_a_limit_fails_alone(monkeypatch, settings, content, limit):
+    monkeypatch.setattr(records, "MAX_RECORD_NODES", 50)
+    xml = f"<all><item><id>1</id></item>\n<item><id>2{content}</id></item><item><id>3</id></item></all>"
+    first, rejected, last = documents(xml, max_record_bytes=1000, **settings)
+    assert (first.id, last.id, last["xml"]) == ("1", "3", "<item><id>3</id></item>")
+    assert rejected.reason.startswith(f"items.xml, line 2: it has more than the limit of {limit}")
+
+
+@pytest.mark.parametrize("encoding", ["ISO-8859-7", "windows-1253", "Shift_JIS", "UTF-16"])
+def test_a_file_is_read_in_the_encoding_that_it_declares(encoding):
+    xml = f"<?xml version='1.0' encoding='{encoding}'?><all><item><id>Ω</id></item></all>"
+    assert read(xml.encode(encoding)) == [("Ω", "<item><id>Ω</id></item>")]
+
+
+def test_an_unknown_declared_encoding_names_the_setting():
+    with pytest.raises(LucilleError, match='not klingon text: set "encoding"'):
+        read("<?xml version='1.0' encoding='klingon'?><all/>")
+
+
+def test_the_files_own_entities_are_written_out():
+    doctype = """<!DOCTYPE all [<!ENTITY q '"R&amp;D"'><!ENTITY b "<b>&q;</b>">]>"""
+    [(_, text)] = read(f'{doctype}<all><item k="&q;"><id>1</id>&b;&lt;<![CDATA[&b;]]></item></all>')
+    assert text == '<item k="&quot;R&amp;D&quot;"><id>1</id><b>"R&amp;D"</b>&lt;<![CDATA[&b;]]></item>'
 
 
 def test_a_very_long_text_is_fine():

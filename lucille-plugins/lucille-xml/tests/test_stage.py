@@ -1,6 +1,6 @@
 import pytest
 
-from lucille import ConfigError, Document
+from lucille import ConfigError, Document, StageError
 from lucille_testing import process, start_stage
 from lucille_xml.stage import XPathExtractor
 
@@ -66,9 +66,9 @@ def test_a_record_cut_from_under_its_declarations():
 
 
 @pytest.mark.parametrize("xml", ["<m:a>1</m:a><m:a>2</m:a>", "<m:a>R&D</m:a>"])
-def test_an_undeclared_prefix_excuses_nothing_else(xml, caplog):
-    assert extract("/a", xml) == []
-    assert "Cannot read the XML" in caplog.text
+def test_an_undeclared_prefix_excuses_nothing_else(xml):
+    with pytest.raises(StageError, match="cannot read the XML"):
+        extract("/a", xml)
 
 
 @pytest.mark.parametrize("expression", ["//a[", "//a[matches(., 'x')]", "substring()", "$v", ""])
@@ -80,13 +80,25 @@ def test_what_is_not_xpath_1_is_refused(expression):
 def test_only_internal_entities_are_expanded(tmp_path):
     (secret := tmp_path / "secret").write_text("hidden")
     xml = f"""<!DOCTYPE a SYSTEM "{secret}" [<!ENTITY own "own"><!ENTITY file SYSTEM "{secret}">]><a>&own;&file;</a>"""
-    assert extract("/a", xml) == ["own"]
+    assert extract("/a", xml.replace("&file;", "")) == ["own"]
+    with pytest.raises(StageError, match="'file' not defined"):
+        extract("/a", xml)
 
 
-def test_an_entity_bomb_is_logged_and_adds_nothing(caplog):
+def test_malformed_xml_fails_its_document():
+    with pytest.raises(StageError, match='cannot read the XML in "xml"'):
+        extract("/a", "<a>Salt & Sea</a>")
+
+
+def test_every_value_is_read_and_bytes_in_their_declared_encoding():
+    declared = '<?xml version="1.0" encoding="ISO-8859-1"?><a>é</a>'.encode("latin-1")
+    assert extract("/a", ["<a>1</a>", "", declared]) == ["1", "é"]
+
+
+def test_an_entity_bomb_fails_its_document():
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
-    assert extract("/a", f'<!DOCTYPE a [<!ENTITY e0 "lol">{entities}]><a>&e10;</a>') == []
-    assert "amplification" in caplog.text
+    with pytest.raises(StageError, match="amplification"):
+        extract("/a", f'<!DOCTYPE a [<!ENTITY e0 "lol">{entities}]><a>&e10;</a>')
 
 
 @pytest.mark.parametrize("declaration", ["\ufeff", '<?xml version="1.0" encoding="UTF-16"?>'])

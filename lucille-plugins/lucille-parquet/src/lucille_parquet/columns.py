@@ -15,7 +15,7 @@ class ColumnReader:
     """Converts the columns of one batch, which must come in the file's order.
 
     `physical_types` are those of the file's leaf columns. Without `logical_types` they decide, as in Java Lucille:
-    a date is its number of days, a map is its keys, and a list of lists or structs is left out.
+    a date is its number of days, and binary data is text where it can be.
     """
 
     def __init__(self, physical_types: Iterator[str], logical_types: bool) -> None:
@@ -34,11 +34,10 @@ class ColumnReader:
         if types.is_map(kind):
             return self._maps(array)
         if types.is_nested(kind):
-            lists = self._lists(array)
-            return lists if self._logical_types or not types.is_nested(kind.value_type) else [None] * len(array)
+            return self._lists(array)
         physical_type = next(self._physical_types)
-        if not self._logical_types and physical_type in ("INT32", "INT64"):
-            return _stored_integers(array)
+        if not self._logical_types and physical_type in ("INT32", "INT64") and types.is_temporal(kind):
+            return list(array.view(pa.int32() if kind.bit_width == 32 else pa.int64()).to_pylist())
         return _scalars(array, text=not self._logical_types and physical_type == "BYTE_ARRAY")
 
     def _structs(self, array: Any) -> list[Any]:
@@ -56,8 +55,6 @@ class ColumnReader:
     def _maps(self, array: Any) -> list[Any]:
         entries = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
         keys, items = (self.values(child) for child in entries.flatten().flatten())
-        if not self._logical_types:
-            return [group or None for group in _grouped(keys, entries)]
         groups = _grouped(list(zip(keys, items, strict=True)), entries)
         return [{str(key): item for key, item in group if item is not None} or None for group in groups]
 
@@ -65,15 +62,6 @@ class ColumnReader:
 def _grouped(elements: list[Any], lists: Any) -> Iterator[list[Any]]:
     remaining = iter(elements)
     return (list(islice(remaining, length or 0)) for length in lists.value_lengths().to_pylist())
-
-
-def _stored_integers(array: Any) -> list[Any]:
-    kind = array.type
-    if types.is_decimal(kind):
-        return [None if number is None else int(number.scaleb(kind.scale)) for number in array.to_pylist()]
-    if types.is_temporal(kind):
-        array = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-    return list(array.to_pylist())
 
 
 def _scalars(array: Any, *, text: bool) -> list[Any]:

@@ -24,13 +24,16 @@ from lucille import (
 )
 from lucille_parquet.rows import read_documents
 
+_REVISION = 2
+"""Raise it when the same file and settings give other documents, so that sync reads the file again."""
+
 
 class ParquetConnector(ReadsFiles, Connector):
     """Publishes the rows of the Parquet files under a path, on disk or in a bucket.
 
     It reads every file whose name ends in `parquet`. Each column becomes a field; a null or an empty list gives none.
-    A damaged file or a row without an id fails the run. `docIdPrefix` is not applied, so that the ids stay those
-    that Java Lucille gives.
+    A row without an id fails alone, and a damaged file fails the run. `docIdPrefix` is not applied, so that the ids
+    stay those that Java Lucille gives.
 
     Example:
         {
@@ -44,7 +47,8 @@ class ParquetConnector(ReadsFiles, Connector):
     path_to_storage: str
     """A file, or a folder to search to any depth, within `fsUri`."""
     fs_uri: str
-    """`file:///`, or a bucket such as `s3a://name`, which needs that storage's plugin."""
+    """`file:///`, or a bucket such as `s3a://name`, which needs that storage's plugin. After a bare `s3://`, the
+    bucket is the first part of `pathToStorage`."""
     id_field: str
     """The column that holds the ids. It is not copied as a field."""
     s3_key: SecretStr | None = None
@@ -56,8 +60,8 @@ class ParquetConnector(ReadsFiles, Connector):
     limit: int = -1
     """How many rows to publish in all. A negative number means all."""
     logical_types: bool = False
-    """True gives timestamps as instants, dates and times as text, decimals as numbers, maps as objects, and nested
-    lists whole. False is as in Java Lucille: the stored integers, a map's keys, and no nested lists."""
+    """True gives timestamps as instants, and dates and times as text. False gives their stored integers, as Java
+    Lucille does."""
 
     def __post_init__(self) -> None:
         self._root = _locate(self.fs_uri, self.path_to_storage)
@@ -78,9 +82,9 @@ class ParquetConnector(ReadsFiles, Connector):
                 return
             # Under a limit, which rows of a file are wanted depends on the files before it.
             version = self._version(file) if remaining is None else None
-            with publisher.item(file.uri, version) as item, closing(self._read(file.uri)) as documents:
-                for doc in islice(documents, remaining if item.changed else 0):
-                    publisher.publish(doc)
+            with publisher.item(file.uri, version) as item, closing(self._read(file.uri)) as records:
+                for record in islice(records, remaining if item.changed else 0):
+                    publisher.publish_record(record)
                     remaining = remaining and remaining - 1
         if remaining != 0 and self.start <= 0:
             publisher.listing_complete()
@@ -101,22 +105,19 @@ class ParquetConnector(ReadsFiles, Connector):
         if not found:
             self.context.log.warning('There is no file whose name ends in "parquet" at %s', root)
 
-    def _read(self, uri: str) -> Generator[Document, None, None]:
+    def _read(self, uri: str) -> Generator[Document | Rejected, None, None]:
         try:
             with self.context.open(uri) as stream:
-                for record in read_documents(
+                yield from read_documents(
                     stream, uri, id_field=self.id_field, start=max(self.start, 0), logical_types=self.logical_types
-                ):
-                    if isinstance(record, Rejected):
-                        raise LucilleError(record.reason)
-                    yield record
+                )
         except OSError as error:
             raise ConnectorError(f"cannot open {uri}: {error.strerror or error}") from error
         except LucilleError as error:
             raise ConnectorError(str(error)) from error
 
     def _version(self, file: FileInfo) -> str:
-        return repr((file.size, file.modified_ns, file.tag, self.id_field, self.start, self.logical_types))
+        return repr((file.size, file.modified_ns, file.tag, self.id_field, self.start, self.logical_types, _REVISION))
 
 
 def _locate(fs_uri: str, path: str) -> str:
@@ -127,6 +128,8 @@ def _locate(fs_uri: str, path: str) -> str:
     scheme, bucket, path = location[1].lower(), location[2], whole[3] if whole else path
     if scheme == "file":
         return Path(os.path.abspath(path)).as_uri()  # noqa: PTH100  # It removes `..`, and leaves links alone.
+    if not bucket and not whole:
+        bucket, _, path = path.lstrip("/").partition("/")
     if not bucket:
-        raise ConfigError(f'needs a bucket, as in "{scheme}://name"', at="pathToStorage" if whole else "fsUri")
+        raise ConfigError(f'needs a bucket, as in "{scheme}://name"', at="pathToStorage")
     return f"{'s3' if scheme in ('s3a', 's3n') else scheme}://{bucket}/{quote(path.lstrip('/'))}"

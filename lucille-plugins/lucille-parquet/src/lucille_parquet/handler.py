@@ -11,7 +11,8 @@ class ParquetFileHandler(FileHandler):
     """Makes a document of each row of a Parquet file.
 
     Each column becomes a field; a null or an empty list gives none. Timestamps are instants, dates and times are
-    ISO 8601 text, and structs and maps are objects. A row without an id fails alone.
+    ISO 8601 text, and structs and maps are objects. A row without an id fails alone. A column
+    called `id` is `column_id`, unless it is the `idField`.
 
     Example:
         parquet {
@@ -23,7 +24,10 @@ class ParquetFileHandler(FileHandler):
     id_field: str = "id"
     """The column that holds the ids. It is not copied as a field."""
     logical_types: bool = True
-    """False gives values as ParquetConnector does by default: dates as integers, and maps as their keys."""
+    """False gives values as ParquetConnector does by default: dates and timestamps as integers."""
+
+    def fingerprint(self) -> str:
+        return super().fingerprint() + ("" if self.logical_types else ":2")
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
         return read_documents(

@@ -1,5 +1,6 @@
 """Reads the rows of one Parquet file, a batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -22,27 +23,32 @@ def read_documents(
         with seekable(stream) as whole:
             # Without pre-buffering, memory follows the size of a page and not that of a row group.
             file = pq.ParquetFile(whole, pre_buffer=False, buffer_size=_BATCH_BYTES, coerce_int96_timestamp_unit="us")
-            _check_columns(file.schema_arrow.names, id_field, source)
-            for number, fields in enumerate(_rows(file, start, logical_types), start + 1):
+            names = _field_names(file.schema_arrow.names, id_field, source)
+            for number, fields in enumerate(_rows(file, names, start, logical_types), start + 1):
                 row_id = fields.pop(id_field, "")
                 if text := as_text(row_id):
                     yield Document.wrap({"id": id_prefix + text, **fields})
                 else:
-                    yield Rejected(f"{source}:{number}", f'{source}, row {number}: there is no id in "{id_field}"')
+                    reason = f'{source}, row {number}: there is no id in "{id_field}"'
+                    yield Rejected(f"{source}:{number}", reason, repr(fields))
     except (pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
         raise LucilleError(f"{source} cannot be read as Parquet: {error}") from error
 
 
-def _check_columns(names: list[str], id_field: str, source: str) -> None:
+def _field_names(names: list[str], id_field: str, source: str) -> list[str]:
     if id_field not in names:
         raise LucilleError(f'{source} has no column "{id_field}" to take as "idField"; it has {", ".join(names)}')
-    for name in names:
-        if name != id_field and (not name or name in RESERVED_FIELDS):
-            raise LucilleError(f'{source} has a column "{name}", which no field may be called; rename the column')
+    fields = [
+        f"column_{name or position}" if name != id_field and (not name or name in RESERVED_FIELDS) else name
+        for position, name in enumerate(names, 1)
+    ]
+    for name, count in Counter(fields).items():
+        if count > 1:
+            raise LucilleError(f'{source} has {count} columns called "{name}"; give each a name of its own')
+    return fields
 
 
-def _rows(file: Any, skip: int, logical_types: bool) -> Iterator[dict[str, Any]]:
-    names = file.schema_arrow.names
+def _rows(file: Any, names: list[str], skip: int, logical_types: bool) -> Iterator[dict[str, Any]]:
     physical_types = [column.physical_type for column in file.schema]
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)

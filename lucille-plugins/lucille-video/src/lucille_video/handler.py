@@ -24,6 +24,8 @@ class VideoFileHandler(FileHandler):
 
     doc_id_format: StringFormat | None = None
     """A format such as `video-%s` for the file's name in ids, which has no extension."""
+    ids_by_path: bool = False
+    """Puts the file's whole path in the ids. Otherwise a second video of one name fails."""
     frame_stride: int = 1
     """Takes the frames whose number is a multiple of this."""
     source_field: FieldName = "source"
@@ -47,10 +49,13 @@ class VideoFileHandler(FileHandler):
         if self.doc_id_format and self.doc_id_format.argument_count > 1:
             raise ConfigError("cannot take more than one value, the file's name", at="docIdFormat")
 
+    def id_stem(self, source: str) -> str:
+        name = _file_name(source)
+        stem = source if self.ids_by_path else name.rpartition(".")[0] or name
+        return self.doc_id_prefix + (self.doc_id_format.format([stem]) if self.doc_id_format else stem)
+
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document]:
-        name = re.split(r"[/\\]", source)[-1]
-        stem = name.rpartition(".")[0] or name
-        video_id = self.doc_id_prefix + (self.doc_id_format.format([stem]) if self.doc_id_format else stem)
+        name, video_id = _file_name(source), self.id_stem(source)
         with seekable(stream) as file:
             for frame in read_frames(file, source, max(self.frame_stride, 1)):
                 fields = {
@@ -64,6 +69,10 @@ class VideoFileHandler(FileHandler):
                     self.frame_image_field: frame.png,
                 }
                 yield Document(f"{video_id}-f{frame.number}", fields)
+
+
+def _file_name(source: str) -> str:
+    return re.split(r"[/\\]", source)[-1]
 
 
 def _timecode(milliseconds: int) -> str:

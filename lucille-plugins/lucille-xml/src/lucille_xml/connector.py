@@ -1,6 +1,6 @@
 """The XMLConnector."""
 
-from lucille import ConfigError, Connector, Encoding, FieldName, FileHandler, Publisher, publish_file
+from lucille import ConfigError, Connector, FieldName, FileHandler, Publisher, publish_file
 from lucille_xml.handler import XMLFileHandler, XMLOptions
 
 
@@ -16,15 +16,12 @@ class XMLConnector(Connector, XMLOptions):
           filePaths: ["data/catalog.xml"]
           xmlRootPath: "/catalog/book"
           xmlIdPath: "/catalog/book/isbn"
-          encoding: utf-8
           outputField: xml
         }
     """
 
     output_field: FieldName
     """The field for the record's text."""
-    encoding: Encoding
-    """The files' text encoding. What the XML declaration says does not count."""
     file_paths: list[str] | None = None
     """The files, in order: paths, `file:` URIs or `classpath:` names."""
     url_files: list[str] | None = None

@@ -19,6 +19,9 @@ class IdFinder(Protocol):
     def take(self) -> str:
         """The id of the record that has just ended."""
 
+    def discard(self) -> None:
+        """Forgets the record that is open."""
+
 
 class TextAtPath:
     """All the text inside the elements at one literal path."""
@@ -43,6 +46,9 @@ class TextAtPath:
     def take(self) -> str:
         parts, self._parts = self._parts, []
         return "".join(parts)
+
+    def discard(self) -> None:
+        self._inside, self._parts = False, []
 
 
 class XPathValue:
@@ -74,6 +80,9 @@ class XPathValue:
     def take(self) -> str:
         tree, self._tree = self._tree, etree.TreeBuilder()
         return next(iter(self._xpath.texts(tree.close())), "")
+
+    def discard(self) -> None:
+        self._tree = etree.TreeBuilder()
 
 
 @lru_cache(maxsize=1024)

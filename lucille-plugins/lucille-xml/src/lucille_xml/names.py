@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+TAG = r"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>"""
+"""A regex for one tag, whose attributes may hold `>`."""
 SEPARATOR = "\x01"
 """Stands between the parts of a name. No XML can hold it."""
 

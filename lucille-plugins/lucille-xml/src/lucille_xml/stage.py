@@ -2,7 +2,8 @@
 
 from lxml import etree
 
-from lucille import ConfigError, Document, FieldName, Stage
+from lucille import ConfigError, Document, FieldName, Stage, StageError
+from lucille.java import as_text
 from lucille_xml.trees import TreeParser
 from lucille_xml.xpath import XPath
 
@@ -14,7 +15,7 @@ class XPathExtractor(Stage):
     computes a value, such as `count(//tag)`, adds that value as text. Namespaces need no declaring: `title` finds
     `<dc:title>` too, and `dc:title` finds only that.
 
-    A document whose XML is malformed goes on unchanged, and is logged and counted.
+    A document whose XML is malformed fails.
 
     Example:
         {
@@ -29,7 +30,7 @@ class XPathExtractor(Stage):
     field_mapping: dict[str, list[FieldName]]
     """Each expression, in quotes, with the fields that get its results."""
     xml_field: str = "xml"
-    """The field that holds the XML."""
+    """The field that holds the XML, as text or as a file's bytes."""
 
     def __post_init__(self) -> None:
         try:
@@ -41,8 +42,13 @@ class XPathExtractor(Stage):
         self._parser = TreeParser()
 
     def process_document(self, doc: Document) -> None:
-        if (xml := doc.get_string(self.xml_field)) is None:
-            return
+        for value in doc.get_list(self.xml_field):
+            if isinstance(value, bytes):
+                self._extract(doc, value)
+            elif value is not None and (text := as_text(value)).strip():
+                self._extract(doc, text)
+
+    def _extract(self, doc: Document, xml: str | bytes) -> None:
         try:
             root, namespaces = self._parser.parse(xml)
             for path, fields in self._paths:
@@ -50,5 +56,7 @@ class XPathExtractor(Stage):
                     for field in fields:
                         doc.set_or_add(field, text)
         except (etree.XMLSyntaxError, etree.XPathError) as error:
-            self.context.log.warning('Cannot read the XML in "%s" of document %s: %s', self.xml_field, doc.id, error)
-            self.context.count("unreadable XML fields")
+            raise StageError(f'cannot read the XML in "{self.xml_field}": {error}') from None
+
+    def fingerprint(self) -> str:
+        return "malformed XML fails"

@@ -11,15 +11,17 @@ _PREFIX = re.compile(r"<([^\W\d][\w.-]*):|\s([^\W\d][\w.-]*):[\w.-]+\s*=")
 
 
 class TreeParser:
-    """For one thread. It expands internal entities, within libxml2's limit, and loads nothing external."""
+    """A parser for one thread. It expands internal entities, within libxml2's limit, and loads nothing external."""
 
     def __init__(self) -> None:
         # The text is already decoded, so the encoding that it declares must not count.
-        self._parser = etree.XMLParser(encoding="utf-8", resolve_entities=True, huge_tree=True, collect_ids=False)
-        self._parser.resolvers.add(_NothingExternal())
+        self._parser = _make_parser("utf-8")
+        self._bytes_parser = _make_parser(None)
 
-    def parse(self, xml: str) -> tuple[etree._Element, bool]:
+    def parse(self, xml: str | bytes) -> tuple[etree._Element, bool]:
         """The root element, and whether there may be namespaces. Raises XMLSyntaxError for malformed XML."""
+        if isinstance(xml, bytes):
+            return etree.fromstring(xml, self._bytes_parser), True
         try:
             return etree.fromstring(xml.encode(), self._parser), "xmlns" in xml or "xml:" in xml
         except etree.XMLSyntaxError as error:
@@ -34,6 +36,12 @@ class TreeParser:
             return root, True
 
 
+def _make_parser(encoding: str | None) -> etree.XMLParser:
+    parser = etree.XMLParser(encoding=encoding, resolve_entities="internal", huge_tree=True, collect_ids=False)
+    parser.resolvers.add(_NothingExternal())
+    return parser
+
+
 def _under_declarations(xml: str) -> str:
     """A record that was cut out of a file lacks the prefixes declared above it. This gives it a parent with them."""
     prefixes = {element or attribute for element, attribute in _PREFIX.findall(xml)} - {"xml", "xmlns"}
@@ -42,7 +50,7 @@ def _under_declarations(xml: str) -> str:
 
 
 class _NothingExternal(etree.Resolver):
-    """Makes every external entity empty, so that XML cannot pull in a file or a URL."""
+    """Makes every external DTD empty, so that XML cannot pull in a file or a URL."""
 
     def resolve(self, system_url: str | None, public_id: str | None, context: Any, /) -> Any:
         return self.resolve_string("", context)
