@@ -48,10 +48,19 @@ OVERRULED = {
         "duplicate-headers": "Java keeps the last of the columns that share a name; we keep them all, as a list.",
         "empty-header-name": "Java drops a column without a name; we keep it as column_<position>.",
     },
+    "CopyFields": {
+        "nested-bad-destinations-passed-over": "Java leaves out a copy that it cannot make; we fail the document.",
+    },
     "FileConnector": {
         "json-id-field-value-types": "Java gives all records without an id the bare prefix; we fail each of them.",
         "tar-and-tar-gz": "Java overwrites the rows of one birds.csv with those of another; we fail the second file.",
     },
+    "ParseDate": {"out-of-range-days-and-hours": "Java turns 30 February into the 28th; to us it is no date."},
+    "ParseFloats": {"other-non-arrays-unchanged": "Java indexes a malformed array as text; we fail the document."},
+    "XMLConnector": {
+        "internal-dtd-entity": "Java's record refers to an entity that it lacks, and cannot be parsed; we expand it.",
+    },
+    "XPathExtractor": {"malformed-xml": "Java indexes the document without its fields; we fail it."},
 }
 
 WITHOUT_PLUGINS = """

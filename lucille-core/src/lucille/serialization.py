@@ -1,6 +1,7 @@
 """Documents and their values as JSON."""
 
 import math
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
@@ -12,6 +13,10 @@ from lucille.java import format_double
 def _convert(value: Any) -> Any:
     if isinstance(value, Document):
         return value.fields
+    if isinstance(value, datetime):  # The encoder takes no subclass, such as the Timestamp of pandas.
+        return None if value != value else datetime.combine(value.date(), value.timetz())
+    if isinstance(value, date):
+        return date.isoformat(value)
     if hasattr(value, "tolist"):  # An array or a scalar of numpy or torch.
         return value.tolist()
     for kind in (str, int, float):
@@ -26,16 +31,27 @@ _encode = msgspec.json.Encoder(enc_hook=_convert, decimal_format="number").encod
 def to_json(value: object) -> bytes:
     """Compact UTF-8 JSON: bytes in base64, datetimes in ISO 8601, and NaN and the infinities as Java's strings.
 
-    Raises ValueError for what JSON cannot hold, such as half of a surrogate pair.
+    Half of a surrogate pair, as in an emoji that was cut, becomes U+FFFD. Raises ValueError for what JSON cannot hold.
     """
     try:
-        encoded = _encode(value)
+        try:
+            encoded = _encode(value)
+        except UnicodeEncodeError:
+            encoded = _encode(value := _mend_text(value))
         # msgspec writes null for a float that is not finite, so only then is a closer look needed.
         return _encode(_spell_floats(value)) if b"null" in encoded else encoded
-    except UnicodeEncodeError:
-        raise ValueError("its text holds half of a surrogate pair, which is not valid Unicode") from None
-    except (TypeError, RecursionError, msgspec.EncodeError) as error:
+    except (TypeError, UnicodeEncodeError, RecursionError, msgspec.EncodeError) as error:
         raise ValueError(f"it cannot be written as JSON: {error}") from None
+
+
+def _mend_text(value: Any) -> Any:
+    if isinstance(value, dict | Document):
+        return {_mend_text(key): _mend_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mend_text(item) for item in value]
+    if isinstance(value, str):
+        return value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return value
 
 
 def _spell_floats(value: Any) -> Any:

@@ -219,9 +219,17 @@ def test_json_is_compact_and_keeps_what_json_lacks():
     )
 
 
-@pytest.mark.parametrize(
-    ("value", "reason"), [(object(), "type object"), ("\ud800", "surrogate")], ids=["type", "text"]
-)
-def test_what_json_cannot_hold_is_named(value, reason):
-    with pytest.raises(ValueError, match=reason):
-        to_json(having(value))
+def test_what_json_cannot_hold_is_named():
+    with pytest.raises(ValueError, match="type object"):
+        to_json(having(object()))
+
+
+def test_half_an_emoji_becomes_the_replacement_character():
+    assert to_json({"\ud83d": ["a\ud83d", "\ud83d\ude00"]}).decode() == '{"\ufffd":["a\ufffd","😀"]}'
+
+
+def test_a_subclass_of_datetime_is_written_as_one():
+    class Moment(datetime):
+        pass
+
+    assert to_json(Moment(2024, 3, 9, 14, tzinfo=UTC)) == b'"2024-03-09T14:00:00Z"'

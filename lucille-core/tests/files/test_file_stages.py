@@ -1,6 +1,7 @@
 import pytest
 
 from lucille import Document, StageError
+from lucille.builtin.stages.apply_file_handlers import ApplyFileHandlers
 from lucille.builtin.stages.decode_text import DecodeText
 from lucille.builtin.stages.fetch_file_content import FetchFileContent
 from lucille_testing import process, run_stages, start_stage
@@ -47,3 +48,20 @@ def test_a_bad_record_costs_neither_its_siblings_nor_its_parent():
 def test_an_unreadable_file_fails_the_parent():
     history = run_stages(APPLY, [{"id": "d", "file_path": "absent.csv"}, {"id": "e", "file_path": "absent.txt"}])
     assert ([doc.id for doc in history.indexed], [each.document.id for each in history.failed]) == (["e"], ["d"])
+
+
+def test_a_byte_order_mark_outranks_the_encoding():
+    process(start_stage(DecodeText, encoding="cp1252"), doc := Document("d", file_content="\ufeffthé".encode()))
+    assert doc["text"] == "thé"
+
+
+def test_lanes_in_different_processes_do_not_give_two_files_the_same_ids():
+    # Each stage has a context of its own, as it would in another process.
+    first, second = (start_stage(ApplyFileHandlers, file_handlers={"csv": {}}) for _ in range(2))
+    first.context.lanes = second.context.lanes = 2
+    try:
+        process(first, Document("a", file_path="2023/sales.csv", file_content=b"n\n1\n"))
+        with pytest.raises(StageError, match=r"2024/sales\.csv.*2023/sales\.csv.*idsByPath"):
+            process(second, Document("b", file_path="2024/sales.csv", file_content=b"n\n2\n"))
+    finally:
+        first.stop()

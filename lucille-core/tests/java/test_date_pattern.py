@@ -12,7 +12,7 @@ READ = [
     ("yyyy-MM-dd", "２０２４-03-05", None),
     ("d/M/yy", "5/3/99", "2099-03-05T05:00:00Z"),
     ("dd/MM/yyyy", "05/03/20245", None),
-    ("y-M-d X", "99-3-5 Z", "0099-03-05T00:00:00Z"),
+    ("y-M-d X", "999-3-5 Z", "0999-03-05T00:00:00Z"),
     ("yyyyMMddHHmmssSSS", "20240305143000120", "2024-03-05T19:30:00.120Z"),
     ("yyyyMMdd", "20240305143000", None),
     ("Mddyy", "30524", "2024-03-05T05:00:00Z"),
@@ -20,7 +20,6 @@ READ = [
     ("yyyy-DDD", "2024-366", "2024-12-31T05:00:00Z"),
     ("yyyy-DDD", "2023-366", None),
     ("YYYY-'W'ww-e", "2025-W01-2", "2024-12-30T05:00:00Z"),
-    ("yyyy-MM-dd", "2024-02-31", "2024-02-29T05:00:00Z"),
     ("yyyy-MM-dd", "2024-02-32", None),
     ("yyyy-MM-dd", "2024-13-30", None),
     ("yyyy-MM-dd", "2024-00-30", None),
@@ -44,7 +43,6 @@ READ = [
     ("[yyyy-MM-dd][yyyy/dd/MM]", "2024/05/03", "2024-03-05T05:00:00Z"),
     ("yyyy-MM-dd HH:mm", "2024-03-10 02:30", "2024-03-10T07:30:00Z"),
     ("yyyy-MM-dd HH:mm", "2024-11-03 01:30", "2024-11-03T05:30:00Z"),
-    ("yyyy-MM-dd HH'Z'", "2024-03-05 10Z", "2024-03-05T15:00:00Z"),
     ("yyyy-MM-dd HHX", "2024-03-05 10+0130", "2024-03-05T08:30:00Z"),
     ("yyyy-MM-dd HHXXX", "2024-03-05 10-00:30", "2024-03-05T10:30:00Z"),
     ("yyyy-MM-dd HHXXX", "2024-03-05 10+19:00", None),
@@ -80,6 +78,32 @@ def test_missing_parts_are_the_first(source, text, instant):
 @pytest.mark.parametrize("text", ["0000-1-1 Z", "1-1-1 +05", "9999-12-31 -05x", "9" * 19 + "-1-1 Z", "9" * 5000])
 def test_a_date_out_of_range_is_no_date(text):
     assert DatePattern("y-M-d X").parse(text, UTC) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "instant"),
+    [
+        ("yyyy-MM-dd", "2024-02-30", None),
+        ("M/d/y", "3/5/24", None),
+        ("MM/dd/yy", "01/02/2024", None),
+        ("yyyy-MM-dd HH'Z'", "2024-03-05 10Z", "2024-03-05T10:00:00Z"),
+        ("yyyy-MM-dd hh:mm", "2024-03-05 12:30", "2024-03-05T17:30:00Z"),
+        ("yyyy-MM-dd HH:mm z", "2024-11-03 01:30 EST", "2024-11-03T06:30:00Z"),
+        ("yyyy-MM-dd HH:mm z", "2024-11-03 01:30 EDT", "2024-11-03T05:30:00Z"),
+        ("yyyy-MM-dd HH:mmX", "2024-03-05 10:00+05:30", None),
+        ("yyyy-MM-dd HH:mm Z", "2024-03-05 10:00 +0100 (CET)", "2024-03-05T09:00:00Z"),
+        *(
+            ("yyyy-MM-dd HH:mm", f"2024-03-05 10:00{rest}", None)
+            for rest in [" PM", "pm", " p.m.", ":00 PM", "Z", ":00.5-08:00", " +0100", " MEZ", " (UTC)", " Asia/Tokyo"]
+        ),
+        *(
+            ("yyyy-MM-dd HH:mm", f"2024-03-05 10:00{rest}", "2024-03-05T15:00:00Z")
+            for rest in [" (revised)", ":00.000", "-05:00", " by Sam"]
+        ),
+    ],
+)
+def test_no_wrong_instant_is_given(source, text, instant):
+    assert DatePattern(source).parse_start(text, time_zone("America/New_York")) == instant
 
 
 def test_only_parse_start_lets_text_follow():

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from lucille import ConfigError, Document
 from lucille.builtin.stages.chunk_text import ChunkText
 from lucille.java import is_blank
-from lucille_testing import start_stage
 
+FIXED = {"chunking_method": "fixed", "length_to_split": 2}
 AT_BARS = {"chunking_method": "custom", "regex": r"\|"}
 
 
@@ -78,10 +78,17 @@ def test_steps(text, options, expected):
     assert chunks(text, **options) == expected
 
 
-def test_an_unknown_method_gives_sentences_and_a_warning(caplog):
-    start_stage(ChunkText, source="body", chunking_method="paragraphs")
-    assert 'chunkingMethod "paragraphs" is not' in caplog.text
-    assert chunks("One. Two.", chunking_method="paragraphs") == [(0, "One."), (5, "Two.")]
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("abcdef gh", {**FIXED, "chunks_to_merge": 3, "chunks_to_overlap": 1}, [(0, "abcdef"), (4, "ef gh")]),
+        ("abcde", {**FIXED, "overlap_percentage": 50}, [(0, "abc"), (1, "bcde"), (4, "e")]),
+        ("abcde", {**FIXED, "pre_merge_min_chunk_len": 4}, [(0, "abcde")]),
+        ("今天下雨。我们在家。", {"chunks_to_merge": 2}, [(0, "今天下雨。我们在家。")]),
+    ],
+)
+def test_joining_adds_no_space_that_the_text_lacks(text, options, expected):
+    assert chunks(text, **options) == expected
 
 
 @pytest.mark.parametrize(
@@ -90,6 +97,8 @@ def test_an_unknown_method_gives_sentences_and_a_warning(caplog):
         ({"chunkingMethod": "fixed"}, "lengthToSplit"),
         ({"chunkingMethod": "custom", "regex": ""}, "regex"),
         ({"chunkingMethod": "custom", "regex": "("}, "regex"),
+        ({"chunkingMethod": "paragrpah"}, "chunkingMethod"),
+        ({"overlapPercentage": 0.25}, "overlapPercentage"),
         ({"chunksToMerge": 0}, "chunksToMerge"),
         ({"chunksToOverlap": 1}, "chunksToOverlap"),
         ({"chunksToOverlap": -1}, "chunksToOverlap"),

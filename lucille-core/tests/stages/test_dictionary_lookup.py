@@ -68,7 +68,7 @@ def test_an_unclosed_quote_is_refused_with_its_line(rest):
         rows(f'a,b\n"open{rest}')
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_must_be_named(encoding):
     data = ("Zürich,CH" if encoding == "cp1252" else "Bern,CH").encode(encoding)
     with pytest.raises(StageError, match='"encoding" setting'):
@@ -129,3 +129,14 @@ def test_a_missing_file_is_named():
 def test_the_fingerprint_follows_the_file(lookup):
     first = lookup("a,b").fingerprint()
     assert lookup("a,b").fingerprint() == first != lookup("a,c").fingerprint()
+
+
+def test_a_byte_order_mark_outranks_the_encoding():
+    assert rows("\ufeffZürich,CH", encoding="cp1252") == rows("Zürich,CH".encode("utf-16")) == [["Zürich", "CH"]]
+
+
+def test_a_no_break_space_is_a_space(tmp_path):
+    (path := tmp_path / "terms.csv").write_text("New\xa0York\xa0,NY\nSan Jose,SJ\n", "utf-8")
+    doc = Document("d", a=["New York", "New\xa0York", "San\u202fJose"])
+    process(start_stage(DictionaryLookup, source=["a"], dest=["b"], dict_path=str(path)), doc)
+    assert doc["b"] == ["NY", "NY", "SJ"]

@@ -78,9 +78,9 @@ def test_a_nested_copy_that_cannot_be_made_fails(source, dest):
         after(CopyFields(field_mapping={source: dest}, is_nested=True), {"list": [1], "text": "a"})
 
 
-def test_a_nested_copy_onto_the_id_is_left_out_with_a_warning(caplog):
-    assert after(CopyFields(field_mapping={"a": ["id", "b.c"]}, is_nested=True), {"a": 1}) == {"a": 1, "b": {"c": 1}}
-    assert 'not copied to "id"' in caplog.text
+def test_a_nested_copy_onto_the_id_is_refused():
+    with pytest.raises(StageError, match='cannot write "id"'):
+        after(CopyFields(field_mapping={"a": ["id", "b.c"]}, is_nested=True), {"a": 1})
 
 
 def test_delete_takes_names_literally():

@@ -1,9 +1,11 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from lucille import ConfigError, Document
 from lucille.builtin.stages import parse_date
 from lucille.builtin.stages.parse_date import ParseDate
-from lucille_testing import start_stage
+from lucille_testing import run_stages, start_stage
 
 MARCH_5 = "2024-03-05T00:00:00Z"
 
@@ -25,6 +27,8 @@ def parsed(stage, value):
         ("2024-03-05 or so", MARCH_5),
         (["soon", "2024-03-05", None, 20240305], [MARCH_5, MARCH_5]),
         ("soon", "removed"),
+        (" 2024-03-05 ", MARCH_5),
+        (datetime(2024, 3, 5, 9, tzinfo=UTC), "2024-03-05T09:00:00Z"),
         (None, None),
         ([], []),
     ],
@@ -53,12 +57,13 @@ def test_the_cache_is_bounded(monkeypatch):
         ("DateMonthStrFormatter", "Posted March 5, 2024 by Ada", "2024-03-04T15:00:00Z"),
         ("DateMonthStrFormatter", "Room 5, 2024", "removed"),
         ("DatePipeFormatter", "rev 2024|3|5.", "2024-03-04T15:00:00Z"),
+        ("DateMonthStrFormatter", "March 5, 20245", "removed"),
         ("DatePipeFormatter", "24|3|5", "removed"),
         ("DatePipeFormatter", "2024|13|5", "removed"),
         ("DateTwoYearsFormatter", "season 2018/19", "2017-12-31T15:00:00Z"),
         ("DateTwoYearsFormatter", "3/15/2024", "removed"),
         ("DateYearOnlyFormatter", 1987, "1986-12-31T15:00:00Z"),
-        ("DateYearOnlyFormatter", "1987\n", "removed"),
+        ("DateYearOnlyFormatter", "1987 or so", "removed"),
         ("UnixTimestampFormatter", -1, "1969-12-31T23:59:59.999Z"),
         ("UnixTimestampFormatter", 2**63 - 1, "+292278994-08-17T07:12:55.807Z"),
         ("UnixTimestampFormatter", -62198755200000, "-0001-01-01T00:00:00Z"),
@@ -83,3 +88,9 @@ def test_a_refusal_points_at_its_setting(settings, path):
     with pytest.raises(ConfigError) as raised:
         ParseDate.from_config({"source": ["a"], "dest": ["a"], **settings})
     assert [problem.path for problem in raised.value.problems] == [path]
+
+
+def test_values_that_no_pattern_reads_are_counted():
+    stage = {"class": "ParseDate", "source": ["a"], "dest": ["b"], "formatStrs": ["MM/dd/yy"]}
+    result = run_stages([stage], [{"id": "d", "a": ["01/02/2024", "soon", "01/02/24"]}]).result
+    assert result.connectors[0].counters == {"values that are no date": 2}

@@ -51,3 +51,14 @@ def test_a_file_that_cannot_be_opened_fails_the_document(tmp_path):
     stage = lucille_testing.start_stage(Print, output_file=str(tmp_path / "absent" / "out.jsonl"))
     with pytest.raises(StageError, match="cannot write outputFile"):
         lucille_testing.process(stage, Document("d"))
+
+
+@pytest.mark.parametrize("per_lane", [True, False])
+def test_a_source_does_not_read_the_output(tmp_path, per_lane):
+    (tmp_path / "a.txt").write_text("a")
+    stage = {"class": "Print", "outputFile": str(tmp_path / "seen.jsonl"), "appendThreadName": per_lane}
+    config = {
+        "connectors": [{"class": "FileConnector", "paths": [str(tmp_path)], "pipeline": "main"}],
+        "pipelines": [{"name": "main", "stages": [stage]}],
+    }
+    assert [len(lucille_testing.run_config(config).published) for _ in range(2)] == [1, 1]

@@ -98,3 +98,12 @@ class TestSplitFieldValues:
     def test_a_bad_delimiter_is_refused(self):
         with pytest.raises(ConfigError, match=r'"delimiter" cannot use the regex "\+"'):
             SplitFieldValues(input_field="a", output_field="b", delimiter="+", trim_whitespace=False)
+
+
+def test_objects_are_not_turned_into_empty_text():
+    replace = ReplacePatterns(source=["a"], dest=["a"], regex=["x"], replacement="y")
+    split = SplitFieldValues(input_field="a", output_field="a", delimiter=",", trim_whitespace=True)
+    doc = Document("d", a=["x, z", {"k": "x"}])
+    replace.process_document(doc)
+    split.process_document(doc)
+    assert doc["a"] == ["y", "z", {"k": "x"}]

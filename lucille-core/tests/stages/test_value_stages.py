@@ -180,7 +180,22 @@ def test_path_options():
 
 
 def test_floats_are_rounded_to_32_bits():
-    assert result(ParseFloats(field="a", dest="out"), '[0.123456789, " 2 ", ""] etc.') == [0.12345679, 2.0, None]
+    assert result(ParseFloats(field="a", dest="out"), '[0.123456789, " 2 ", ""]') == [0.12345679, 2.0, None]
+
+
+@pytest.mark.parametrize("value", ["[1, 2] [3]", "[1, 2", "[1,]", ["[1]", "[2]"]], ids=str)
+def test_an_array_that_cannot_be_read_whole_fails(value):
+    with pytest.raises(StageError, match=r"not valid JSON|several values"):
+        result(ParseFloats(field="a"), value, "a")
+
+
+@pytest.mark.parametrize("text", ["YQ==\nYmM=", "data:text/plain;base64,YWJj"])
+def test_base64_in_parts_or_in_a_data_uri(text):
+    assert result(Base64Decode(input_field="a", output_field="out"), text) == b"abc"
+
+
+def test_marks_that_are_no_accents_stay():
+    assert result(RemoveDiacritics(source="a"), "é किताब ที่ ガス 한글 שָׁלוֹם", "a") == "e किताब ที่ ガス 한글 שלום"
 
 
 @pytest.mark.parametrize("text", ["null", "[NaN]", "[true]", '["1_0"]', "{}", "[" * 100_000], ids=lambda text: text[:8])

@@ -92,3 +92,9 @@ def test_longer_hits_push_out_shorter_ones_as_a_plain_search_has_it(start):
                 kept.append(span)
         stage = start(ExtractEntities, "\n".join(terms), only_whole_words=False, ignore_overlaps=True)
         assert found(stage, text) == [text[span.start : span.stop] for span in sorted(kept, key=min)]
+
+
+@BOTH
+def test_a_no_break_space_is_a_space(start, kind):
+    stage = start(kind, "New\xa0York,NY\nSan Jose,SJ\n")
+    assert found(stage, "New York, New\xa0York and San\xa0Jose") == ["NY", "NY", "SJ"]

@@ -128,6 +128,8 @@ def _to_number(value: Any, wanted: type[int | float]) -> int | float:
         value = int(value) if value.lstrip("+-").isdecimal() else float(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or (wanted is int and abs(value) == math.inf):
         raise ValueError("must be a number")
+    if wanted is int and 0 < abs(value) < 1:  # HOCON cuts a fraction off, but 0 often turns a feature off.
+        raise ValueError("must be a whole number")
     return wanted(value)
 
 

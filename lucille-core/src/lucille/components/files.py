@@ -69,8 +69,8 @@ class FileHandler(Component):
         owners: dict[str, str] = self.context.shared("files by id stem", dict)
         if _as_uri(owner := owners.setdefault(stem, source)) != _as_uri(source):
             raise LucilleError(
-                f"its rows would get the same ids as those of {owner}, and overwrite them. "
-                "Set idsByPath: true for ids that hold the whole path, or name a column in idField"
+                f"its records would get the same ids as those of {owner}, and overwrite them. "
+                "Set idsByPath: true, which puts each file's whole path in its ids"
             )
 
     def fingerprint(self) -> str:

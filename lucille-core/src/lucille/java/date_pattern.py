@@ -7,6 +7,14 @@ from typing import Any
 from lucille.java.dates import resolve
 from lucille.java.from_text import FromText
 from lucille.java.text import format_instant
+from lucille.java.zones import time_zone
+
+_ENDS_IN_UTC = re.compile(r"(?:Z|UTC|GMT)'$")
+_SMALLER_UNITS = re.compile(r"(?:[:.,][0-9]+)*")
+_HALF_DAY = r"(?<![^\W\d])(?i:[ap]\.? ?m)\b|^\s*[aApP]\b|[上下]午|午[前後]"
+_ZONE = r"^[\s,(\[]*(?:[-+−] ?[0-9]|[A-Z]{1,5}(?![^\W\d])|(?i:z|utc|gmt)\b)|[A-Z][a-z]+/[A-Z]|\w [Tt]ime\b"
+_changes_time = re.compile(_HALF_DAY).search
+_changes_zone = re.compile(_ZONE).search
 
 
 class DatePattern(FromText):
@@ -28,6 +36,8 @@ class DatePattern(FromText):
         except ValueError as error:
             raise ValueError(f'cannot use the date pattern "{source}": {error}') from None
         self._groups = [(element.field, element.convert) for element in elements]
+        self._has_time = resolve.has_time([element.field for element in elements])
+        self._is_utc = self._has_time and bool(_ENDS_IN_UTC.search(source))
 
     def parse(self, text: str, zone: tzinfo | None) -> str | None:
         """The instant in ISO 8601 and UTC, or None unless the whole text is such a date.
@@ -37,13 +47,32 @@ class DatePattern(FromText):
         return self._instant(self._regex.fullmatch(text), zone)
 
     def parse_start(self, text: str, zone: tzinfo | None) -> str | None:
-        """Like `parse`, but anything may follow the date."""
-        return self._instant(self._regex.match(text), zone)
+        """Like `parse`, but text may follow the date, unless it would make it another instant."""
+        if not (match := self._regex.match(text)) or not (instant := self._instant(match, zone)):
+            return None
+        rest = text[match.end() :]
+        if rest[:1].isdigit():  # A number is cut short, such as a year of four digits under `yy`.
+            return None
+        if not self._has_time:
+            return instant
+        if _changes_time(rest):
+            return None
+        groups = zip(self._groups, match.groups(), strict=True)
+        if self._is_utc or any(found and field in ("offset", "zone") for (field, _), found in groups):
+            return None if re.match("[-+:/][0-9A-Za-z]", rest) else instant
+        rest = _SMALLER_UNITS.sub("", rest, count=1)
+        if not _changes_zone(rest):
+            return instant
+        try:
+            return instant if instant == self._instant(match, time_zone(rest.strip())) else None
+        except ValueError:
+            return None
 
     def _instant(self, match: re.Match[str] | None, zone: tzinfo | None) -> str | None:
         if match is None:
             return None
         fields: dict[str, Any] = {}
+        zone = UTC if self._is_utc else zone
         try:
             for (field, convert), text in zip(self._groups, match.groups(), strict=True):
                 if text is not None and fields.setdefault(field, value := convert(text)) != value:
@@ -52,6 +81,8 @@ class DatePattern(FromText):
             seconds, nanosecond = divmod(resolve.resolve_time(fields), resolve.NANOSECONDS)
             zone = fields.get("offset") or fields.get("zone") or zone
             local = datetime(day.year, day.month, day.day, tzinfo=zone) + timedelta(0, seconds)
+            if "zone" in fields and local.replace(fold=1).tzname() in set(match.groups()) - {local.tzname()}:
+                local = local.replace(fold=1)  # In the hour that repeats in autumn, `EST` is the second one.
             # By way of a timestamp, since `astimezone` resolves a gap in the machine's own zone backwards.
             return format_instant(local if zone else datetime.fromtimestamp(local.timestamp(), UTC), nanosecond)
         except (ValueError, OverflowError):

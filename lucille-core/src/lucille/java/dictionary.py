@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import BinaryIO
 
+from lucille.decoding import decode_text
 from lucille.errors import StageError, describe_error
 from lucille.java.text import TRIMMED
 
@@ -30,8 +31,9 @@ def read_dictionary(
     """The rows of a dictionary file, with every cell trimmed and without empty rows. Raises StageError.
 
     Cells are separated by commas, unless `separator` says otherwise or most terms are followed by a semicolon or a tab.
+    A no-break space is read as a space.
     """
-    text = _decode(_read(open_file, path), path, encoding)
+    text = plain_spaces(_decode(_read(open_file, path), path, encoding))
     if declared := _DECLARED_SEPARATOR.match(text):
         text, separator = "\n" + text[declared.end() :], separator or declared[1]
     if not unicodedata.is_normalized("NFC", text):
@@ -68,6 +70,11 @@ def read_lines(open_file: Opener, path: str, *, encoding: str = "utf-8") -> list
     return [line.removesuffix("\n") for line in io.StringIO(text, newline=None)]
 
 
+def plain_spaces(text: str) -> str:
+    """Makes each no-break space an ordinary one, as in a dictionary's terms. Every character keeps its position."""
+    return text if text.isascii() else text.replace("\xa0", " ").replace("\u2007", " ").replace("\u202f", " ")
+
+
 def lower_each(text: str) -> str:
     """Lower-cases each character on its own, as Java does to match terms. Unlike `str.lower`, it keeps positions."""
     return text.replace("İ", "i").replace("Σ", "σ").lower()
@@ -84,7 +91,7 @@ def _read(open_file: Opener, path: str) -> bytes:
 def _decode(data: bytes, path: str, encoding: str) -> str:
     advice = f'is not plain {encoding} text. Save it as UTF-8, or name its encoding in the stage\'s "encoding" setting'
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
+        text = decode_text(data, encoding)
     except UnicodeError:
         raise StageError(f'"{path}" {advice}') from None
     if "\0" in text:

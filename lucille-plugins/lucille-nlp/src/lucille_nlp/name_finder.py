@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lucille import Document, StageError, UpdateMode
+from lucille import Document, StageError, UpdateMode, install_hint
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -64,7 +64,7 @@ def _load(model: str) -> "Language":
     try:
         import spacy
     except ModuleNotFoundError as error:
-        raise StageError('named entities need spaCy: pip install "./lucille-plugins/lucille-nlp[ner]"') from error
+        raise StageError(f"named entities need spaCy. {install_hint('nlp[ner]')}") from error
     try:
         nlp = spacy.load(model)
     except OSError as error:

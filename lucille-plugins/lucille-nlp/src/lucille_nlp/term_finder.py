@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ahocorasick_rs import AhoCorasick, Implementation
 
 from lucille import Document, Encoding, FieldName, PairedFields, ReadsFiles, Stage, setting
-from lucille.java import read_dictionary
+from lucille.java import plain_spaces, read_dictionary
 
 Hit = tuple[int, int, int]
 """The number of a term, and where it starts and ends in a text."""
@@ -41,7 +41,7 @@ class TermIndex:
 
     def find(self, text: str) -> list[Hit]:
         """Every occurrence, overlapping ones included."""
-        return self._automaton.find_matches_as_indexes(self._fold(text), overlapping=True)
+        return self._automaton.find_matches_as_indexes(self._fold(plain_spaces(text)), overlapping=True)
 
 
 def whole_words(hits: Iterable[Hit], text: str, joins: Callable[[str], object]) -> list[Hit]:
@@ -60,7 +60,7 @@ class TermFinder(PairedFields, ReadsFiles, Stage):
     dictionaries: list[str]
     """Files with a term on each line, then optionally a comma and its payload. Of duplicates, the first counts."""
     encoding: Encoding = "utf-8"
-    """The files' encoding."""
+    """The encoding of files that have no byte-order mark."""
     separator: str | None = setting(None, min_length=1, max_length=1)
     """What separates their cells. By default a comma, unless most terms are followed by a semicolon or a tab."""
     use_payloads: bool = True
@@ -109,4 +109,4 @@ class TermFinder(PairedFields, ReadsFiles, Stage):
                     doc.update(self.entity_field, self.update_mode, *[terms[number] for number, _, _ in hits])
 
     def fingerprint(self) -> str:
-        return self.context.hash_files(self.dictionaries)
+        return f"{self.context.hash_files(self.dictionaries)} with plain spaces"

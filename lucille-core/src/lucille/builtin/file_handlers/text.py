@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
-from lucille import LucilleError
-from lucille.decoding import decode_pieces
+from lucille import LucilleError, decode_pieces
 
 MAX_RECORD_CHARS = 64 * 2**20
 """The longest line, cell or JSON record."""

@@ -1,5 +1,6 @@
 import functools
 from collections.abc import Callable
+from typing import Literal
 
 from lucille import ConfigError, Document, FieldName, Stage, setting
 from lucille.builtin.stages.chunking import chunks, splitting
@@ -10,7 +11,8 @@ class ChunkText(Stage):
     """Splits a text into chunks, and attaches each as a child. EmitNestedChildren makes documents of them.
 
     The text is split into pieces, and the settings below then apply in their order. Nothing is lost but separators and
-    white space, unless `preMergeMaxChunkLen` or `characterLimit` says so. Lengths are in characters.
+    white space, unless `preMergeMaxChunkLen` or `characterLimit` says so. Lengths are in characters. Where pieces are
+    joined, one space stands for what the text has between them, if anything.
 
     A child has the id `<parent id>-<n>`, and the fields `parent_id`, `chunk_number` (from 1), `total_chunks`, `offset`
     (where in the text its first character stands), `length` and `dest`.
@@ -23,7 +25,7 @@ class ChunkText(Stage):
     """Field whose first value is split."""
     dest: FieldName = "text"
     """The child's field for its text."""
-    chunking_method: str = "sentence"
+    chunking_method: Literal["sentence", "paragraph", "fixed", "custom"] = "sentence"
     """`sentence`, `paragraph` (at blank lines), `fixed` (every `lengthToSplit` characters) or `custom` (at `regex`)."""
     regex: Pattern | None = None
     """For `custom`: a Java regex that matches what stands between pieces."""
@@ -52,14 +54,13 @@ class ChunkText(Stage):
                 raise ConfigError('cannot be used together with "chunksToOverlap"', at="overlapPercentage")
         self._split = self._choose_splitter()
 
-    def start(self) -> None:
-        if self._split is splitting.sentence_spans and self.chunking_method.lower() != "sentence":
-            self.context.log.warning(
-                'chunkingMethod "%s" is not sentence, paragraph, fixed or custom: splitting into sentences',
-                self.chunking_method,
-            )
+    def fingerprint(self) -> str | None:
+        joins = self.pre_merge_min_chunk_len > 0 or self.chunks_to_merge > 1 or self.overlap_percentage > 0
+        return "joins without added spaces" if joins and self.chunking_method != "paragraph" else None
 
     def process_document(self, doc: Document) -> None:
+        if isinstance(values := doc.get(self.source), list) and len(values) > 1:
+            self.context.count(f'later values of "{self.source}" that are not chunked', len(values) - 1)
         text = doc.get_string(self.source)
         if text is None or is_blank(text):
             return
@@ -77,7 +78,7 @@ class ChunkText(Stage):
             doc.add_child(Document.wrap(child))
 
     def _choose_splitter(self) -> Callable[[str], list[splitting.Span]]:
-        match self.chunking_method.lower():
+        match self.chunking_method:
             case "paragraph":
                 return splitting.paragraph_spans
             case "fixed":

@@ -70,8 +70,5 @@ class CopyFields(FieldStage):
             return
         try:
             doc.set_nested(dest, value)
-        except (IndexError, TypeError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise StageError(f'cannot write "{dest}": {error}') from None
-        except (LookupError, ValueError) as error:  # A name applied to a list, or a reserved field: Java goes on.
-            self.context.log.warning('%s: "%s" is not copied to "%s": %s', doc.id, source, dest, error)
-            self.context.count("copies left out")

@@ -23,6 +23,11 @@ def _first_match(regex: str, date_pattern: str) -> Formatter:
     return read
 
 
+def _year_only() -> Formatter:
+    pattern = DatePattern("yyyy")
+    return lambda text, zone: pattern.parse(text.zfill(4), zone) if len(text) > 1 else None
+
+
 def _epoch_milliseconds(text: str, zone: tzinfo | None) -> str | None:
     if not re.fullmatch(r"[+-]?[0-9]{1,19}", text) or not -(2**63) <= int(text) < 2**63:
         return None
@@ -34,10 +39,10 @@ def _epoch_milliseconds(text: str, zone: tzinfo | None) -> str | None:
 
 
 FORMATTERS: dict[str, Callable[[], Formatter]] = {
-    "DateMonthStrFormatter": lambda: _first_match(r"\b\w+ \d{1,2}, \d{1,4}", "MMMM d, y"),
-    "DatePipeFormatter": lambda: _first_match(r"\d{1,4}\|\d{1,2}\|\d{1,2}", "yyyy|M|d"),
-    "DateTwoYearsFormatter": lambda: _first_match(r"(\d{1,4})\W\d", "yyyy"),
-    "DateYearOnlyFormatter": lambda: _first_match(r"\A\d{2,4}\Z", "y"),
+    "DateMonthStrFormatter": lambda: _first_match(r"\b\w+ \d{1,2}, \d{1,4}(?!\d)", "MMMM d, y"),
+    "DatePipeFormatter": lambda: _first_match(r"(?<!\d)\d{1,4}\|\d{1,2}\|\d{1,2}(?!\d)", "yyyy|M|d"),
+    "DateTwoYearsFormatter": lambda: _first_match(r"(?<!\d)(\d{1,4})\W\d", "yyyy"),
+    "DateYearOnlyFormatter": _year_only,
     "UnixTimestampFormatter": lambda: _epoch_milliseconds,
 }
 """What makes each formatter."""

@@ -1,6 +1,5 @@
-from lucille import Document, Encoding, FieldName, Stage, StageError
+from lucille import Document, Encoding, FieldName, Stage, StageError, decode_text
 from lucille.builtin.file_handlers.text import wrong_encoding
-from lucille.decoding import decode_text
 
 
 class DecodeText(Stage):

@@ -1,5 +1,5 @@
 from lucille import ConfigError, Document, Encoding, PairedFields, ReadsFiles, Stage, StageError, UpdateMode, setting
-from lucille.java import read_dictionary
+from lucille.java import plain_spaces, read_dictionary
 
 
 class DictionaryLookup(PairedFields, ReadsFiles, Stage):
@@ -15,7 +15,7 @@ class DictionaryLookup(PairedFields, ReadsFiles, Stage):
     dict_path: str
     """The dictionary file."""
     encoding: Encoding = "utf-8"
-    """The file's encoding."""
+    """The file's encoding, unless it has a byte-order mark."""
     separator: str | None = setting(None, min_length=1, max_length=1)
     """What separates its cells. By default a comma, unless most terms are followed by a semicolon or a tab."""
     use_payloads: bool = True
@@ -39,7 +39,8 @@ class DictionaryLookup(PairedFields, ReadsFiles, Stage):
         self._payloads = self.context.shared((*key, self.fetcher_class), self._load)
 
     def _load(self) -> dict[str, tuple[str, ...]]:
-        payloads = {}
+        payloads: dict[str, tuple[str, ...]] = {}
+        replaced = []
         for term, *rest in read_dictionary(
             self.context.open, self.dict_path, encoding=self.encoding, separator=self.separator
         ):
@@ -48,7 +49,15 @@ class DictionaryLookup(PairedFields, ReadsFiles, Stage):
                     f'"{self.dict_path}" has more cells after "{term}", but "setOnly" takes one term a line. '
                     "Put a term that holds a separator in quotes"
                 )
-            payloads[term.lower() if self.ignore_case else term] = tuple(rest) or (term,)
+            key = term.lower() if self.ignore_case else term
+            if rest and payloads.get(key, tuple(rest)) != tuple(rest):
+                replaced.append(term)
+            payloads[key] = tuple(rest) or (term,)
+        if replaced:
+            self.context.warn(
+                f'"{self.dict_path}" lists {len(replaced)} terms again with other payloads, such as "{replaced[0]}". '
+                "The later line counts; to get both, put them on one line"
+            )
         return payloads
 
     def process_document(self, doc: Document) -> None:
@@ -74,8 +83,8 @@ class DictionaryLookup(PairedFields, ReadsFiles, Stage):
                 doc[dest] = all(listed) and none_missed
 
     def _keys(self, doc: Document, source: str) -> list[str]:
-        values = doc.get_string_list(source)
+        values = list(map(plain_spaces, doc.get_string_list(source)))
         return [value.lower() for value in values] if self.ignore_case else values
 
     def fingerprint(self) -> str:
-        return self.context.hash_files([self.dict_path])
+        return f"{self.context.hash_files([self.dict_path])} with plain spaces"

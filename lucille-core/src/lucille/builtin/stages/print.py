@@ -1,4 +1,4 @@
-import fcntl
+import glob
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,6 +43,15 @@ class Print(Stage):
             except OSError as error:
                 raise StageError(f'cannot write outputFile "{self.output_file}": {error.strerror}') from error
 
+    def local_files(self) -> list[Path]:
+        if self.output_file is None:
+            return []
+        path = Path(self.output_file)
+        if not self.append_thread_name:
+            return [path, *_markers(path)]
+        earlier = path.parent.glob(f"{glob.escape(path.stem)}Lucille-*-Worker-*{glob.escape(path.suffix)}")
+        return [*earlier, *(self._lane_file(path, lane) for lane in range(1, self.context.lanes + 1))]
+
     def stop(self) -> None:
         if self._file is not None:
             self._file.close()
@@ -51,9 +60,12 @@ class Print(Stage):
     def _shows(self, name: str) -> bool:
         return name == "id" or (name not in self.blacklist and (not self.whitelist or name in self.whitelist))
 
+    def _lane_file(self, path: Path, lane: int) -> Path:
+        return path.with_stem(f"{path.stem}Lucille-{self.context.run_id}-Worker-{lane}")
+
     def _open(self, path: Path) -> BinaryIO:
         if self.append_thread_name:
-            path = path.with_stem(f"{path.stem}Lucille-{self.context.run_id}-Worker-{self.context.lane}")
+            path = self._lane_file(path, self.context.lane)
         elif self.overwrite_file and not self.context.appending and (path.is_file() or not path.exists()):
             _empty_once(path, self.context.run_id)
         return path.open("ab")
@@ -61,10 +73,16 @@ class Print(Stage):
 
 def _empty_once(path: Path, run_id: str) -> None:
     """Empties the file unless this run has done so already, in whichever process or for whichever connector."""
-    with path.with_name(f".{path.name}.run").open("a+", encoding="utf-8") as marker:
-        fcntl.flock(marker, fcntl.LOCK_EX)
-        marker.seek(0)
-        if marker.read() != run_id:
+    from filelock import FileLock
+
+    last_run, lock = _markers(path)
+    last_run.touch()  # This fails if the folder is missing, which the lock would make.
+    with FileLock(lock):
+        if last_run.read_text("utf-8") != run_id:
             path.write_bytes(b"")
-            marker.truncate(0)
-            marker.write(run_id)
+            last_run.write_text(run_id, "utf-8")
+
+
+def _markers(path: Path) -> tuple[Path, Path]:
+    """The hidden file that names the run which emptied the output, and the lock for it."""
+    return path.with_name(f".{path.name}.run"), path.with_name(f".{path.name}.run.lock")

@@ -5,14 +5,16 @@ import regex
 from lucille import Document, FieldName, Stage
 from lucille.builtin.stages.text_values import convert_field
 
-_MARKS = regex.compile(r"\p{M}+")
+# In other scripts, such as Devanagari, Thai and kana, a mark is a vowel or makes another letter.
+_MARKS = regex.compile(r"(?V1)[\p{M}&&[\p{Inherited}\p{Cyrillic}\p{Hebrew}\p{Arabic}\p{Syriac}]--[\u3099\u309a]]+")
 
 
 class RemoveDiacritics(Stage):
     """Strips accents from every value.
 
     Ligatures and other compatibility forms are spelt out too: `ﬁancée™` becomes `fianceeTM`. Letters that are no
-    accented form of another, such as `ø` and `ß`, stay.
+    accented form of another, such as `ø` and `ß`, stay. So do the vowel signs of Indic scripts and Thai, and the
+    voicing marks of kana.
 
     Example:
         { class: RemoveDiacritics, source: author, destination: author_folded }
@@ -26,6 +28,11 @@ class RemoveDiacritics(Stage):
     def process_document(self, doc: Document) -> None:
         convert_field(doc, self.source, self.destination or self.source, _strip_marks)
 
+    def fingerprint(self) -> str:
+        return "keeps vowel signs"
+
 
 def _strip_marks(text: str) -> str:
-    return text if text.isascii() else _MARKS.sub("", unicodedata.normalize("NFKD", text))
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _MARKS.sub("", unicodedata.normalize("NFKD", text)))

@@ -1,13 +1,14 @@
 from lucille import ConfigError, Document, PairedFields, Stage
 from lucille.builtin.stages.regex_flags import RegexFlags
+from lucille.builtin.stages.text_values import convert_values
 from lucille.java import Replacement
 
 
 class ReplacePatterns(RegexFlags, PairedFields, Stage):
     r"""Replaces every match of one or more regexes.
 
-    Each regex works on the result of the one before. Every value is written, as text, whether it changed or not. A
-    regex that runs for more than a few seconds on a value fails that document.
+    Each regex works on the result of the one before. Every value is written, as text, whether it changed or not.
+    Objects stay as they are. A regex that runs for more than a few seconds on a value fails that document.
 
     Example:
         { class: ReplacePatterns, source: [name], dest: [name], regex: ["(\\w+), (\\w+)"], replacement: "$2 $1" }
@@ -34,9 +35,13 @@ class ReplacePatterns(RegexFlags, PairedFields, Stage):
         if from_field is None and self.replacement is None:
             return
         for source, dest in self.pairs:
-            values = doc.get_string_list(source)
-            for pattern, replacement in self._rules:
-                values = [
-                    pattern.replace_all(text, replacement if from_field is None else from_field) for text in values
-                ]
-            doc.update(dest, self.update_mode, *values)
+            values = [value for value in doc.get_list(source) if value is not None]
+            doc.update(dest, self.update_mode, *convert_values(values, lambda text: self._replace(text, from_field)))
+
+    def fingerprint(self) -> str:
+        return "keeps objects"
+
+    def _replace(self, text: str, from_field: str | None) -> str:
+        for pattern, replacement in self._rules:
+            text = pattern.replace_all(text, replacement if from_field is None else from_field)
+        return text

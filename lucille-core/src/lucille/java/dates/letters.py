@@ -59,7 +59,7 @@ def _number(letter: str, count: int) -> Element | None:
     if letter in _YEAR_FIELDS and count == 2:
         return number(_YEAR_FIELDS[letter], 2, lambda digits: 2000 + int(digits))
     if letter in _YEAR_FIELDS and count < 20:
-        return number(_YEAR_FIELDS[letter], 19, int if count < 4 else _exactly(count))
+        return number(_YEAR_FIELDS[letter], 19, _full_year if count < 4 else _exactly(count))
     if letter in _LONG_FIELDS and count < 20:
         return number(_LONG_FIELDS[letter], 19)
     if letter == "S" and count < 10:
@@ -70,6 +70,13 @@ def _number(letter: str, count: int) -> Element | None:
         return number("weekday", count)
     field = {**_SMALL_FIELDS, "M": "month", "L": "month", "Q": "quarter", "q": "quarter"}.get(letter)
     return number(field, 19 if count == 1 and letter != "w" else 2) if field and count < 3 else None
+
+
+def _full_year(digits: str) -> int:
+    """Refuses `24`, which hardly means the year 24."""
+    if len(digits) < 3:
+        raise ValueError
+    return int(digits)
 
 
 def _exactly(width: int) -> Callable[[str], int]:

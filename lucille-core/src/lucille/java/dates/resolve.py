@@ -26,8 +26,13 @@ def check_complete(fields: Collection[str]) -> None:
         raise ValueError("it has a day but no month (MM; mm is the minute)")
 
 
+def has_time(fields: Collection[str]) -> bool:
+    """Whether a pattern with these fields reads a time of day."""
+    return not {*_HOURS, "nanosecond_of_day", "millisecond_of_day"}.isdisjoint(fields)
+
+
 def resolve_date(fields: Fields) -> date:
-    """Month and day default to the first. Days 29 to 31 past the end of a month are its last day."""
+    """Month and day default to the first."""
     if "year" in fields and "day_of_year" in fields and "day" not in fields:
         day = date(fields["year"], 1, 1) + timedelta(fields["day_of_year"] - 1)
     elif "week_year" in fields and "week" in fields and "day" not in fields:
@@ -38,9 +43,7 @@ def resolve_date(fields: Fields) -> date:
         raise ValueError("no year")
     else:
         year, month = fields["year"], fields.get("month", fields.get("quarter", 1) * 3 - 2)
-        if 28 < (day_of_month := fields.get("day", 1)) <= 31 and month != 12:
-            day_of_month = min(day_of_month, (date(year, month + 1, 1) - timedelta(1)).day)
-        day = date(year, month, day_of_month)
+        day = date(year, month, fields.get("day", 1))
     for field, value in fields.items():
         if field in _OF_DATE and _OF_DATE[field](day) != value:
             raise ValueError(f"the {field} does not fit the date")
@@ -48,7 +51,7 @@ def resolve_date(fields: Fields) -> date:
 
 
 def resolve_time(fields: Fields) -> int:
-    """Nanoseconds since midnight. Missing parts are 0, an hour without AM or PM is AM, and 24:00 ends the day."""
+    """Nanoseconds since midnight. Missing parts are 0, and 24:00 ends the day."""
     if "nanosecond_of_day" in fields or "millisecond_of_day" in fields:
         time = fields.get("nanosecond_of_day") or fields.get("millisecond_of_day", 0) * 10**6
     else:
@@ -68,6 +71,8 @@ def _resolve_hour(fields: Fields) -> int:
         greatest, wrap = _HOURS[field]
         if fields[field] > greatest:
             raise ValueError("no such hour")
+        if wrap == 12 and "half_day" not in fields:
+            wrap = 24
         hours.add(fields[field] % wrap + (12 if afternoon and wrap == 12 else 0))
     hour = hours.pop() if hours else 12 * afternoon
     if hours or ("half_day" in fields and afternoon != (12 <= hour < 24)):

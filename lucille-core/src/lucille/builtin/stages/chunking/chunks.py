@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from lucille.builtin.stages.chunking.splitting import Span, with_line_feeds
 from lucille.java import TRIMMED
@@ -32,16 +33,21 @@ class Chunk:
 
 
 def join(chunks: Sequence[Chunk]) -> Chunk:
-    """With a space between each two."""
+    """Joins chunks. One space stands for whatever the source has between two of them."""
+    texts = [chunk.text if _touch(chunk, after) else f"{chunk.text} " for chunk, after in pairwise(chunks)]
 
     def locate(index: int) -> int:
-        for chunk in chunks:
-            if index <= len(chunk.text):
-                break
-            index -= len(chunk.text) + 1
-        return chunk.locate(index)
+        for chunk, text in zip(chunks, texts, strict=False):
+            if index < len(text):
+                return chunk.locate(index)
+            index -= len(text)
+        return chunks[-1].locate(index)
 
-    return Chunk(" ".join([chunk.text for chunk in chunks]), locate)
+    return Chunk("".join([*texts, chunks[-1].text]), locate)
+
+
+def _touch(first: Chunk, second: Chunk) -> bool:
+    return bool(first.text and second.text) and first.locate(len(first.text) - 1) + 1 == second.locate(0)
 
 
 def as_written(source: str, spans: Sequence[Span]) -> list[Chunk]:
