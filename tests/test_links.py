@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 ROOT = Path(__file__).parents[1]
-PATTERNS = ["README.md", "docs/**/*.md", "lucille-*/README.md", "lucille-plugins/*/README.md"]
+PATTERNS = ["*.md", "docs/**/*.md", "lucille-*/README.md", "lucille-plugins/*/README.md"]
 PAGES = [page for pattern in PATTERNS for page in ROOT.glob(pattern)]
 
 

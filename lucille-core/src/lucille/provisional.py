@@ -38,7 +38,10 @@ from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 from lucille.runtime.transport import Listener, Transport
+from lucille.state.ledger.read import Ledger
 from lucille.state.store import JobState, Sql, StateStore
+from lucille.verification.plan import looking_at
+from lucille.verification.verify import Finding, open_verifier
 
 __all__ = [
     "JAVA_PACKAGE",
@@ -53,11 +56,13 @@ __all__ = [
     "Deletion",
     "Environment",
     "Fault",
+    "Finding",
     "HookCaller",
     "IndexerThread",
     "IterableConnector",
     "JobState",
     "LaneSpec",
+    "Ledger",
     "Listener",
     "LocalTransport",
     "Output",
@@ -85,6 +90,8 @@ __all__ = [
     "is_deletion",
     "load_run_config",
     "loadable",
+    "looking_at",
+    "open_verifier",
     "read_properties",
     "read_source",
     "run_config",

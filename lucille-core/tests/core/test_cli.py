@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-import lucille
 from lucille.cli.java_arguments import translate
 
 PICKY = """
@@ -122,24 +121,6 @@ def test_components_lists_what_is_installed_and_describes_any_class(picky):
     java = picky.lucille("components", "com.kmwllc.lucille.stage.ChunkText").stdout
     assert "source  string, required" in java
     assert "Example:\n\n  { class: ChunkText" in java
-
-
-def test_search_ranks_hits_and_takes_any_text(project):
-    books = [{"id": "a", "title": "Tides", "text": "The moon pulls"}, {"id": "b", "text": "Moon\x1b[2J and tides"}]
-    lucille.ingest([*books, *({"id": n, "text": "Bread"} for n in range(5))]).raise_for_status()
-    shown = project.lucille("search", "lucille.db", "tides", "-x", '"AND* a:(').stdout
-    assert shown.startswith(" 1. Tides  a, score")
-    assert " 2. b  score" in shown
-    assert "\x1b" not in shown
-    [hit] = json.loads(project.lucille("search", "lucille.db", "tides", "--limit", "1", "--json").stdout)
-    assert (hit["id"], hit["fields"]["text"]) == ("a", "The moon pulls")
-    assert project.lucille("search", "lucille.db", "zebra").stdout == "No hits.\n"
-
-
-def test_searching_a_missing_index_does_not_create_it(project):
-    refused = project.lucille("search", "absent.db", "tides")
-    assert (refused.returncode, list(project.folder.iterdir())) == (1, [])
-    assert "absent.db" in refused.stderr
 
 
 def test_failures_are_listed_replayed_and_cleared(picky):

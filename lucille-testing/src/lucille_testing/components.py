@@ -6,11 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar, overload
 
 from lucille import Component, Document, IndexingOptions, Rejected, Stage, StageError
-from lucille.components.conditions import compile_conditions
-from lucille.config.loading import read_source
-from lucille.document import RUN_ID
-from lucille.plugins.context import Blueprint
-from lucille.plugins.environment import Environment
+from lucille.provisional import RUN_ID, Blueprint, Environment, compile_conditions, read_source
 
 C = TypeVar("C", bound=Component)
 S = TypeVar("S", bound=Stage)

@@ -11,11 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lucille import Delete, Document, Indexer, Operation, Upsert
-from lucille.runtime.run import run_config
-from lucille.runtime.session import RunOptions
-from lucille.state.ledger.read import Ledger
-from lucille.verification.plan import looking_at
-from lucille.verification.verify import open_verifier
+from lucille.provisional import Ledger, RunOptions, looking_at, open_verifier, run_config
 from lucille_testing.sync_parts import Record, as_file, assert_verified, run_cut_off, texts_of
 
 ReadIndex = Callable[[], Mapping[str, str]]

@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from lucille import Document, FailedDocument, RunResult, hookimpl
-from lucille.components.deletion import Deletion
-from lucille.document import RUN_ID, SKIPPED
-from lucille.runtime.protocol.batch import Batch, Receipt
+from lucille.provisional import RUN_ID, SKIPPED, Batch, Deletion, Receipt
 
 
 @dataclass(frozen=True)

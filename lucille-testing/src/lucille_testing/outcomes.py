@@ -27,9 +27,11 @@ class OutcomeRecorder:
             if LEFT_OUT in reason:
                 self._left_out[reason.partition(LEFT_OUT)[2]] += 1
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        complete = exitstatus == pytest.ExitCode.OK and not self._left_out
+        record = {"complete": complete, "passed": sorted(self._passed), "left_out": self._left_out}
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._path.write_text(json.dumps({"passed": sorted(self._passed), "left_out": self._left_out}), "utf-8")
+        self._path.write_text(json.dumps(record), "utf-8")
 
 
 def read_passed(path: Path) -> set[str]:

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from lucille import Connector, Document, Stage
-from lucille.config.loading import ConfigLike, load_run_config
-from lucille.config.run_config import RunConfig
-from lucille.ingestion import StageLike, ingestion_config
-from lucille.runtime import run
-from lucille.runtime.session import RunOptions
+from lucille import Connector, Document, Stage, provisional
+from lucille.provisional import (
+    ConfigLike,
+    RunConfig,
+    RunOptions,
+    StageLike,
+    ingestion_config,
+    load_run_config,
+)
 from lucille_testing.history import History, HistoryRecorder
 
 NO_INDEXER = {"indexer": {"type": "Nop"}}
@@ -59,4 +62,4 @@ def record(config: RunConfig, *, keep_state: bool, run_id: str | None = None) ->
     options = RunOptions(
         run_id=run_id, bypass_indexer=True, keep_state=keep_state, recorder=recorder, observers=[recorder]
     )
-    return replace(recorder.history, result=run.run_config(config, options))
+    return replace(recorder.history, result=provisional.run_config(config, options))

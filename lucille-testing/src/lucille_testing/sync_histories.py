@@ -12,7 +12,7 @@ from typing import Any
 
 import lucille
 from lucille import Connector, Document, Publisher
-from lucille.config.loading import load_run_config
+from lucille.provisional import load_run_config
 from lucille_testing.folder_histories import play_folder_history
 from lucille_testing.sync_parts import Record, assert_verified, can_verify, run_cut_off, texts_of
 

@@ -14,13 +14,16 @@ from typing import Any
 from unittest import mock
 
 from lucille import Document, Indexer, Stage, StageError, StateError, setting
-from lucille.config.loading import load_run_config
-from lucille.config.run_config import RunConfig
-from lucille.runtime.indexing.retry import RetryingSender
-from lucille.runtime.run import run_config
-from lucille.runtime.session import RunOptions
-from lucille.state.store import JobState
-from lucille.verification.verify import Finding, open_verifier
+from lucille.provisional import (
+    Finding,
+    JobState,
+    RetryingSender,
+    RunConfig,
+    RunOptions,
+    load_run_config,
+    open_verifier,
+    run_config,
+)
 
 Record = dict[str, Any]
 

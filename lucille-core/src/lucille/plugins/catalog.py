@@ -4,10 +4,11 @@ import shlex
 
 PLUGINS: dict[str, tuple[str, ...]] = {
     "lucille-azure": ("azure",),
+    "lucille-documents": ("ReadDocument",),
     "lucille-elasticsearch": ("ElasticsearchIndexer", "ElasticsearchLookup"),
     "lucille-embeddings": ("ChunkByTokens", "Embed", "JlamaEmbed"),
     "lucille-gcs": ("gcp",),
-    "lucille-kafka": ("KafkaConnector", "KafkaFailTopicConnector", "external", "distributed"),
+    "lucille-kafka": ("KafkaConnector", "KafkaFailTopicConnector", "distributed", "external"),
     "lucille-llm": ("OpenAIEmbed", "PromptOllama"),
     "lucille-nlp": (
         "ApplyOpenNLPNameFinders",
@@ -20,17 +21,17 @@ PLUGINS: dict[str, tuple[str, ...]] = {
     "lucille-ocr": ("ApplyOCR",),
     "lucille-opensearch": ("OpenSearchIndexer", "QueryOpensearch"),
     "lucille-parquet": ("ParquetConnector", "ParquetFileHandler"),
-    "lucille-pinecone": ("PineconeIndexer", "EmitDocsToDeleteByPrefix"),
+    "lucille-pinecone": ("EmitDocsToDeleteByPrefix", "PineconeIndexer"),
     "lucille-postgres": ("PostgresIndexer", "postgresql"),
     "lucille-qdrant": ("QdrantIndexer",),
     "lucille-s3": ("s3",),
-    "lucille-scripting": ("ApplyJavascript", "ApplyJSONata", "EmbeddedPython", "ExternalPython", "ParseJson"),
+    "lucille-scripting": ("ApplyJSONata", "ApplyJavascript", "EmbeddedPython", "ExternalPython", "ParseJson"),
     "lucille-solr": ("SolrConnector", "SolrIndexer"),
     "lucille-sql": ("DatabaseConnector", "QueryDatabase"),
     "lucille-tika": ("TextExtractor",),
     "lucille-video": ("VideoFileHandler",),
     "lucille-weaviate": ("WeaviateIndexer",),
-    "lucille-web": ("ApplyJSoup", "FetchUri", "RSSConnector"),
+    "lucille-web": ("ApplyJSoup", "FetchUri", "RSSConnector", "WebCrawler"),
     "lucille-xml": ("XMLConnector", "XMLFileHandler", "XPathExtractor"),
 }
 PLUGIN_OF = {name: plugin for plugin, names in PLUGINS.items() for name in names}

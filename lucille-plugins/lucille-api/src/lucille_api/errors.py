@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.routing import compile_path
 
-from lucille.url_masking import mask_urls
+from lucille import mask_urls
 
 
 class Error(BaseModel):

@@ -5,8 +5,7 @@ import socket
 
 import uvicorn
 
-from lucille import LucilleError
-from lucille.url_masking import mask_urls
+from lucille import LucilleError, mask_urls
 from lucille_api.app import create_app
 from lucille_api.settings import ServerSettings, is_loopback
 
