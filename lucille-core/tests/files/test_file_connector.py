@@ -72,7 +72,7 @@ def test_an_unreadable_folder_is_a_failure_and_the_listing_is_not_complete(walk,
         walk("d/locked")
 
 
-def test_filtered_files_are_kept(walk, write):
+def test_filtered_files_get_no_tombstones(walk, write):
     write("d/a.txt"), write("d/b.txt"), write("d/a.txt.bak"), write("d/old notes/c.txt")
     publisher = walk(
         "d", filterOptions={"includes": [r".*\.txt"], "excludes": ["b.*"], "pathsToSkip": ["d/old notes/"]}
@@ -82,11 +82,26 @@ def test_filtered_files_are_kept(walk, write):
     assert publisher.is_complete
 
 
-def test_a_cutoff_drops_old_files_and_does_not_complete_the_listing(walk, write):
+def test_a_cutoff_drops_old_files_but_keeps_their_documents(walk, write):
     write("d/new.txt")
-    os.utime(write("d/old.txt"), (0, 0))
+    os.utime(old := write("d/old.txt"), (0, 0))
     publisher = walk("d", filterOptions={"lastModifiedCutoff": "1h"})
-    assert (names(publisher), publisher.is_complete) == (["d/new.txt"], False)
+    assert (names(publisher), publisher.kept, publisher.is_complete) == (["d/new.txt"], [old.as_uri()], True)
+
+
+@pytest.mark.parametrize("folder", ["My Documents", "C#", "C?", "Q1%20plan", "100%", "notes:/2024", "a\\b"])
+def test_a_path_that_exists_as_typed_is_that_path(walk, write, folder):
+    write(f"{folder}/a.txt", "right"), write("C/a.txt", "wrong"), write("Q1 plan/a.txt", "wrong")
+    assert [doc["file_content"] for doc in walk(folder).published] == [b"right"]
+
+
+def test_another_path_is_decoded_as_in_java_but_never_cut(walk, write, tmp_path):
+    write("Q1 plan/a.txt"), write("C/a.txt")
+    for path in ("Q1%20plan", f"file://{tmp_path}/Q1%20plan", f"file:{tmp_path}/Q1 plan"):
+        assert names(walk(path)) == ["Q1%20plan/a.txt"]
+    for path in ("C#", f"file://{tmp_path}/C#"):
+        with pytest.raises(ConnectorError, match="C%23: No such file"):
+            walk(path)
 
 
 def test_extensions_match_in_any_case(walk, write):
@@ -153,7 +168,7 @@ def test_a_run_moves_each_file_by_its_outcome(write):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"paths": ["my files"]}, "write %20"),
+        ({"paths": ["s3://my files"]}, "write %20"),
         ({"paths": ["file://data/x"]}, 'names the host "data"'),
         ({"paths": ["ftp://host/x"]}, "no storage serves ftp"),
         ({"paths": ["classpath:x"]}, "cannot be on the class path"),
@@ -178,6 +193,7 @@ class TestOverlappedDownloads:
     def opened(self, monkeypatch, write):
         for number in range(12):
             write(f"d/{number:02}.csv", f"k\n{number}\n")
+        monkeypatch.setattr(LocalStorage, "changes_in_place", False)
         opened, list_files, open_file = [], LocalStorage.list_files, LocalStorage.open
         monkeypatch.setattr(LocalStorage, "concurrent_reads", 4)
         monkeypatch.setattr(LocalStorage, "list_files", lambda *given: sorted(list_files(*given), key=lambda f: f.uri))

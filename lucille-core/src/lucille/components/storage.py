@@ -1,5 +1,6 @@
 """The base class of storages: places that hold files."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, ClassVar
@@ -43,6 +44,8 @@ class Storage(Component):
     schemes: ClassVar[tuple[str, ...]]
     concurrent_reads: ClassVar[int] = 1
     """How many small files are worth downloading at once."""
+    changes_in_place: ClassVar[bool] = True
+    """Whether a file can change under its reader. False where `open` gives one whole version, as in a bucket."""
 
     def start(self) -> None:
         """Takes resources, such as a client."""
@@ -58,7 +61,16 @@ class Storage(Component):
         raise NotImplementedError(f"{type(self).__name__} must define list_files")
 
     def open(self, uri: str) -> BinaryIO:
+        """Opens a file for reading. The caller closes it."""
         raise NotImplementedError(f"{type(self).__name__} must define open")
+
+    def has_changed(self, file: FileInfo) -> bool:
+        """Whether a listing would now give another version of this file. One that is gone has not changed."""
+        with contextlib.suppress(FileNotFoundError):
+            for found in self.list_files(file.uri, lambda folder: folder != file.uri):
+                if isinstance(found, FileInfo) and found.uri == file.uri:
+                    return (found.size, found.modified_ns, found.tag) != (file.size, file.modified_ns, file.tag)
+        return False
 
     def move(self, uri: str, folder: str) -> None:
         """Moves a file into the folder with that URI."""

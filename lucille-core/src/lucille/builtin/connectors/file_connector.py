@@ -1,8 +1,11 @@
+"""The connector that walks folders and buckets."""
+
 import hashlib
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from lucille import (
@@ -21,11 +24,11 @@ from lucille import (
 )
 from lucille.builtin.connectors.archives import Opener
 from lucille.builtin.connectors.file_filter import FileFilter, folder_key
-from lucille.builtin.connectors.file_options import FileOptions, FileState, FilterOptions, Reference
-from lucille.builtin.connectors.file_reader import FileReader, Unreadable, explain, location_of, tombstone
+from lucille.builtin.connectors.file_options import FileOptions, FileState, FilterOptions
+from lucille.builtin.connectors.file_reader import FileReader, Reading, explain, location_of, tombstone
 from lucille.builtin.connectors.overlap import run_overlapped
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
-from lucille.builtin.file_uris import reference_to_uri, scheme_of
+from lucille.builtin.file_uris import reference_to_uri, scheme_of, to_path
 
 MAX_PREFETCH_BYTES = 4 * 2**20
 
@@ -35,7 +38,8 @@ class FileConnector(ReadsFiles, Connector):
 
     A file whose extension has a handler gives a document for each record. Any other gives one document, with
     `file_path`, `file_modification_date`, `file_size_bytes`, `file_creation_date` and `file_content`, whose id is the
-    MD5 of its path. A file or subfolder that cannot be read counts as a failure, and the walk goes on.
+    MD5 of its path. A file or subfolder that cannot be read, or a file that changes while it is read, counts as a
+    failure, and the walk goes on.
 
     Example:
         {
@@ -46,8 +50,8 @@ class FileConnector(ReadsFiles, Connector):
         }
     """
 
-    paths: list[Reference]
-    """Files and folders, as paths or URIs. Either is percent-encoded: write `%20` for a space."""
+    paths: list[str]
+    """Files and folders, as paths or URIs. A path that does not exist as typed is read as a URI's, with `%20`."""
     filter_options: FilterOptions = setting(default_factory=FilterOptions)
     """Which files are read."""
     file_options: FileOptions = setting(default_factory=FileOptions)
@@ -66,6 +70,12 @@ class FileConnector(ReadsFiles, Connector):
         self._done_folder = self._move_target(self.file_options.move_to_after_processing, "moveToAfterProcessing")
         self._error_folder = self._move_target(self.file_options.move_to_error_folder, "moveToErrorFolder")
         self._handlers = HandlersByExtension(self.file_handlers, self.context)
+
+    def roots(self) -> Sequence[str]:
+        return self._roots
+
+    def local_sources(self) -> Sequence[Path]:
+        return [Path(to_path(root)) for root in self._roots if scheme_of(root) == "file"]
 
     def tracking(self) -> Tracking | None:
         if self.state is None or not self.state.enabled:
@@ -90,8 +100,6 @@ class FileConnector(ReadsFiles, Connector):
             self.context.storage(uri)
         except ValueError as error:
             raise ConfigError(str(error), at=at) from None
-        if scheme_of(uri) == "file" and ("?" in reference or "#" in reference):
-            self.context.log.warning('The path "%s" ends at its ? or #. To keep them, write %%3F and %%23', reference)
         return uri
 
     def _move_target(self, reference: str | None, key: str) -> str | None:
@@ -124,14 +132,17 @@ class FileConnector(ReadsFiles, Connector):
                 run_overlapped(partial(self._publish, publisher, storage), files, storage.concurrent_reads)
             else:
                 for file in files:
-                    if self._done_folder or not publisher.skip_if_unchanged(file.uri, self._version(file)):
+                    if self._done_folder or not self._skip_if_unchanged(publisher, file):
                         self._publish(publisher, storage, file)
-        is_whole = filters.send_tombstones or not (targets or filters.last_modified_cutoff is not None)
-        if self._listed_all and is_whole:
+        if targets and not filters.send_tombstones:
+            return  # A file that is absent may only have been moved away.
+        if self._listed_all:
             publisher.listing_complete()
+        else:
+            publisher.listing_partial()
 
     def _digest_settings(self) -> str:
-        """Of the settings that decide a file's documents: when they change, so does every file's version."""
+        """A digest of the settings that decide a file's documents. It is part of every file's version."""
         options, filters = self.file_options, self.filter_options
         reading = [options.get_file_content, options.handle_archived_files, options.handle_compressed_files]
         entry_filters = [filters.includes, filters.excludes] if options.handle_archived_files else []
@@ -143,38 +154,86 @@ class FileConnector(ReadsFiles, Connector):
         return f"{file.size}:{file.modified_ns}:{file.tag}:{self._settings_digest}"
 
     def _list(self, publisher: Publisher, storage: Storage, root: str) -> Iterator[FileInfo]:
-        """The files to read. The others are accounted for here."""
+        """Yields the files to read, and accounts for the others."""
         for found in _listing(storage, root, self._filter.skips):
             if isinstance(found, Unlisted):
                 self._listed_all = False
                 publisher.reject(self._reader.doc_id(found.uri), f"cannot list {found.uri}: {found.reason}")
-            elif self._filter.accepts_all or self._filter.accepts(found):
+            elif self._filter.accepts_all:
                 yield found
-            else:
-                publisher.keep(found.uri)
+            elif not self._filter.accepts_name(found):
                 self.context.count("filtered files")
+                if self.sync is None:
+                    publisher.keep(found.uri)  # A tombstone would say that the file is gone.
+            elif self._filter.is_too_old(found):
+                self.context.count("filtered files")
+                publisher.keep(found.uri)
+                if publisher.remembered(found.uri):
+                    self._claim_ids(publisher, found)
+            else:
+                yield found
+
+    def _skip_if_unchanged(self, publisher: Publisher, file: FileInfo) -> bool:
+        return self._claim_ids(publisher, file) and publisher.skip_if_unchanged(file.uri, self._version(file))
+
+    def _claim_ids(self, publisher: Publisher, file: FileInfo) -> bool:
+        """Keeps a file that may not be read from losing its records' ids to a namesake. False if it has lost them."""
+        if not self.file_handlers:
+            return True
+        if not self._reader.is_packed(file):
+            return self._reader.claim_ids([file.uri])
+        known = publisher.remembered(file.uri)
+        if known is None or known.version != self._version(file):
+            return True
+        return self._reader.claim_ids(known.data or [])
 
     def _publish(
         self, publisher: Publisher, storage: Storage, file: FileInfo, wait_for_turn: Callable[[], object] | None = None
     ) -> None:
         with publisher.item(file.uri, self._version(file)) as item:
             if self._done_folder:
-                item.on_confirmed(partial(_move, storage, file.uri, self._done_folder))
+                item.on_confirmed(partial(self._move, storage, file, self._done_folder))
+                item.leaves_source()
             if self._error_folder:
-                item.on_failed(partial(_move, storage, file.uri, self._error_folder))
+                item.on_failed(partial(self._move, storage, file, self._error_folder))
             if not item.changed and wait_for_turn:
                 wait_for_turn()  # An earlier file may yet bring one of its ids.
-            if not item.changed:
+            if not item.changed and self._claim_ids(publisher, file):
                 return
             open_file: Opener = partial(self.context.open if self.fetcher_class else storage.open, file.uri)
+            needs_bytes = self._reader.needs_bytes(file)
             if wait_for_turn:
-                if file.size <= MAX_PREFETCH_BYTES and self._reader.needs_bytes(file):
+                if file.size <= MAX_PREFETCH_BYTES and needs_bytes:
                     open_file = _prefetched(open_file)
                 wait_for_turn()
-            for record in self._reader.read(file, open_file):
+            reading = Reading()
+            for record in self._reader.read(file, open_file, reading):
                 publisher.publish_record(record)
-                if isinstance(record, Unreadable):
-                    publisher.keep(file.uri)  # Records that were not reached are not gone.
+                del record  # Or a large one would stay in memory while the next is loaded.
+            if reading.claimants:
+                item.remember(reading.claimants)
+            if needs_bytes and storage.changes_in_place and _has_changed(storage, file):
+                item.incomplete()
+                reason = f"{file.uri} changed while it was read, so the next run reads it again"
+                publisher.reject(self._reader.doc_id(file.uri), reason)
+            elif reading.is_partial:
+                publisher.keep(file.uri)  # Records that were not reached are not gone.
+
+    def _move(self, storage: Storage, file: FileInfo, folder: str) -> None:
+        try:
+            if storage.has_changed(file):
+                self.context.warn(f"{file.uri} has changed since it was read, so it stays for the next run.")
+            else:
+                storage.move(file.uri, folder)
+        except (OSError, LucilleError) as error:
+            raise ConnectorError(f"cannot move {file.uri} to {folder}: {explain(error)}") from error
+
+
+def _has_changed(storage: Storage, file: FileInfo) -> bool:
+    try:
+        return storage.has_changed(file)
+    except (OSError, LucilleError):
+        return True  # In doubt, it is read again.
 
 
 def _listing(storage: Storage, root: str, skip: Callable[[str], bool]) -> Iterator[FileInfo | Unlisted]:
@@ -189,10 +248,3 @@ def _prefetched(open_file: Opener) -> Opener:
     with suppress(Exception), open_file() as stream:
         return partial(io.BytesIO, stream.read())
     return open_file
-
-
-def _move(storage: Storage, uri: str, folder: str) -> None:
-    try:
-        storage.move(uri, folder)
-    except (OSError, LucilleError) as error:
-        raise ConnectorError(f"cannot move {uri} to {folder}: {explain(error)}") from error

@@ -10,6 +10,8 @@ from lucille.builtin.file_uris import path_to_uri, scheme_of, to_path
 
 
 class FileFilter:
+    """The tests that `filterOptions` asks for."""
+
     def __init__(self, options: FilterOptions, move_targets: Iterable[str]) -> None:
         self._includes = options.includes
         self._excludes = options.excludes
@@ -18,9 +20,10 @@ class FileFilter:
         self.accepts_all = not (self._includes or self._excludes or cutoff is not None)
         self._skipped = {folder_key(folder) for folder in (*options.paths_to_skip, *move_targets)}
 
-    def accepts(self, file: FileInfo) -> bool:
-        if self._oldest_ns is not None and file.modified_ns < self._oldest_ns:
-            return False
+    def is_too_old(self, file: FileInfo) -> bool:
+        return self._oldest_ns is not None and file.modified_ns < self._oldest_ns
+
+    def accepts_name(self, file: FileInfo) -> bool:
         if self._excludes and any(pattern.matches(file.name) for pattern in self._excludes):
             return False
         return not self._includes or any(pattern.matches(file.name) for pattern in self._includes)

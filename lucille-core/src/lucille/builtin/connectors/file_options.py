@@ -1,15 +1,12 @@
 """The blocks of FileConnector's settings."""
 
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, SecretStr
+from pydantic import SecretStr
 
 from lucille import ConfigError, Settings, setting
-from lucille.builtin.file_uris import check_reference
 from lucille.java import Pattern
-
-Reference = Annotated[str, AfterValidator(check_reference)]
 
 
 class FilterOptions(Settings):
@@ -22,7 +19,7 @@ class FilterOptions(Settings):
     paths_to_skip: list[str] = []
     """Folders that are not entered, each as a local path or a URI."""
     last_modified_cutoff: timedelta | None = None
-    """Files that last changed longer ago than this are not read."""
+    """Files that last changed longer ago than this are not read. Under sync, their documents stay."""
     last_published_cutoff: timedelta | None = None
     """Files that were published more recently than this are not read again yet. It needs `state`."""
     publish_mode: Literal["full", "incremental"] = "full"
@@ -44,9 +41,9 @@ class FileOptions(Settings):
     """Reads the entries of `.zip` and `.tar` files in their place."""
     handle_compressed_files: bool = False
     """Decompresses `.gz` files."""
-    move_to_after_processing: Reference | None = None
+    move_to_after_processing: str | None = None
     """Folder to move each file to, once all its documents are indexed."""
-    move_to_error_folder: Reference | None = None
+    move_to_error_folder: str | None = None
     """Folder to move a file to if it, or any of its documents, fails."""
     max_content_bytes: int = setting(2**30, ge=0)
     """A file or entry that is larger fails, where it would be loaded into `file_content`."""
@@ -55,7 +52,7 @@ class FileOptions(Settings):
 
 
 class FileState(Settings):
-    """Remembers which files were published. Lucille's ledger holds this, so the JDBC settings have no effect."""
+    """Java's block for remembering which files were published. Lucille's ledger does that, without JDBC."""
 
     enabled: bool = True
     """False makes the connector behave as if it had no state."""

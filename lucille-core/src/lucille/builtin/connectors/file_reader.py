@@ -1,9 +1,10 @@
 """Turns one listed file into documents."""
 
 import hashlib
+import io
 import time
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -14,17 +15,26 @@ from lucille.builtin.connectors.file_filter import FileFilter
 from lucille.builtin.connectors.file_options import FileOptions
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
 from lucille.java import format_instant
+from lucille.system import memory_limit
 
 _ARCHIVES = {".zip": zip_entries, ".tar": tar_entries}
 _PIECE_BYTES = 2**20
 
 
-class Unreadable(Rejected):
-    """A whole file or archive entry that failed, so that it is unknown which records it has."""
+@dataclass(slots=True)
+class Reading:
+    """What the reading of one listed file has shown, besides its documents."""
+
+    is_partial: bool = False
+    """Whether some of it was not read, so that documents which it did not give may still be in it."""
+    claimants: list[str] = field(default_factory=list)
+    """The URIs of the files packed in it whose records' ids are made from their names."""
 
 
 @dataclass(frozen=True)
 class FileReader:
+    """Reads a file as its name and the settings say: as an archive, as records, or as one document."""
+
     options: FileOptions
     handlers: HandlersByExtension
     file_filter: FileFilter
@@ -35,23 +45,36 @@ class FileReader:
         return _doc_id(uri, self.id_prefix)
 
     def needs_bytes(self, file: FileInfo) -> bool:
-        return self.options.get_file_content or self._is_packed(file) or self.handlers.find(file.name) is not None
+        return self.options.get_file_content or self.is_packed(file) or self.handlers.find(file.name) is not None
 
     def read(
-        self, file: FileInfo, open_file: Opener, *, unpack: bool = True
+        self, file: FileInfo, open_file: Opener, reading: Reading, *, is_entry: bool = False
     ) -> Generator[Document | Rejected | Packed, None, None]:
-        """Never raises for a fault of the file's: it yields `Unreadable`."""
+        """Yields the file's documents. For a fault of the file's it yields `Rejected`, and never raises."""
         try:
-            if unpack and self._is_packed(file):
+            if not is_entry and self.is_packed(file):
                 with open_file() as stream:
-                    yield from self._unpack(file, stream)
+                    yield from self._unpack(file, stream, reading)
             elif handler := self.handlers.find(file.name):
+                if is_entry and handler.id_stem(file.uri) is not None:
+                    reading.claimants.append(file.uri)
                 with open_file() as stream:
                     yield from handler.read_packed(stream, file.uri)
             else:
                 yield self._file_document(file, open_file)
         except Exception as error:
-            yield Unreadable(self.doc_id(file.uri), f"cannot read {file.uri}: {explain(error)}")
+            reading.is_partial = True
+            yield Rejected(self.doc_id(file.uri), f"cannot read {file.uri}: {explain(error)}")
+
+    def claim_ids(self, uris: Iterable[str]) -> bool:
+        """Claims the ids that these files' records get from their names. False if another file has some of them."""
+        try:
+            for uri in uris:
+                if handler := self.handlers.find(uri):
+                    handler.claim_ids(uri)
+        except LucilleError:
+            return False
+        return True
 
     def _is_compressed(self, file: FileInfo) -> bool:
         return self.options.handle_compressed_files and file.name[-3:].lower() == ".gz"
@@ -59,10 +82,10 @@ class FileReader:
     def _is_archive(self, name: str) -> bool:
         return self.options.handle_archived_files and name[-4:].lower() in _ARCHIVES
 
-    def _is_packed(self, file: FileInfo) -> bool:
+    def is_packed(self, file: FileInfo) -> bool:
         return self._is_compressed(file) or self._is_archive(file.name)
 
-    def _unpack(self, file: FileInfo, stream: BinaryIO) -> Iterator[Document | Rejected | Packed]:
+    def _unpack(self, file: FileInfo, stream: BinaryIO, reading: Reading) -> Iterator[Document | Rejected | Packed]:
         if not file.size:
             raise LucilleError("it is empty")
         allowance = Allowance(file.size, self.options.max_expansion)
@@ -70,15 +93,19 @@ class FileReader:
         if self._is_compressed(file):
             name, stream = name[:-3], gunzip(stream, allowance)
         if not self._is_archive(name):
-            yield from self.read(replace(file, uri=f"{file.uri}!{name}", name=name), lambda: stream, unpack=False)
+            unpacked = replace(file, uri=f"{file.uri}!{name}", name=name)
+            yield from self.read(unpacked, lambda: stream, reading, is_entry=True)
             return
         for entry, open_entry in _ARCHIVES[name[-4:].lower()](stream, file.uri, allowance):
-            if not self.file_filter.accepts(entry):
+            if not self.file_filter.accepts_name(entry):
                 self.context.count("filtered archive entries")
+            elif self.file_filter.is_too_old(entry):
+                self.context.count("filtered archive entries")
+                reading.is_partial = True
             elif open_entry is None:
                 self.context.count("skipped links and devices in archives")
             else:
-                yield from self.read(entry, open_entry, unpack=False)
+                yield from self.read(entry, open_entry, reading, is_entry=True)
 
     def _file_document(self, file: FileInfo, open_file: Opener) -> Document:
         modified = _instant(file.modified_ns)
@@ -99,13 +126,21 @@ class FileReader:
         return Document.wrap(fields)
 
     def _load(self, stream: BinaryIO, listed_size: int) -> bytes:
-        """There may be more than was listed: behind a link, in a compressed file or in one that grows."""
-        pieces = [stream.read(listed_size)]
-        size = len(pieces[0])
-        while piece := stream.read(min(size + 1, _PIECE_BYTES)):
-            self._check_content_size(size := size + len(piece))
-            pieces.append(piece)
-        return b"".join(pieces)
+        """Reads a stream whole, holding its bytes only once.
+
+        There may be more than was listed: behind a link, in a compressed file or in one that grows.
+        """
+        start = stream.read(min(listed_size, _PIECE_BYTES))
+        piece = stream.read(1)
+        if not piece:
+            return start
+        content = io.BytesIO()
+        content.write(start)
+        while piece:
+            self._check_content_size(content.tell() + len(piece))
+            content.write(piece)
+            piece = stream.read(_PIECE_BYTES)
+        return content.getvalue()
 
     def _check_content_size(self, size: int) -> None:
         if size > (limit := self.options.max_content_bytes):
@@ -119,6 +154,7 @@ def location_of(doc: Document, id_prefix: str) -> str | None:
 
 
 def tombstone(uri: str, id_prefix: str) -> Document:
+    """The document that says that a file is gone."""
     now = _instant(time.time_ns() // 1000 * 1000)
     sizes_and_dates = {"file_modification_date": now, "file_size_bytes": 0, "file_creation_date": now}
     doc = Document.wrap({"id": _doc_id(uri, id_prefix), "file_path": uri, **sizes_and_dates, "file_expired": True})
@@ -131,13 +167,16 @@ def _doc_id(uri: str, prefix: str) -> str:
 
 
 def explain(error: Exception) -> str:
+    """An error as the reason why a file failed."""
+    if isinstance(error, MemoryError):
+        return f"it does not fit in {memory_limit()}"
     if isinstance(error, OSError | LucilleError):
         return getattr(error, "strerror", None) or str(error)
     return f"{type(error).__name__}: {error}"
 
 
 def _instant(nanoseconds: int) -> str:
-    """As text, since a datetime cannot hold nanoseconds."""
+    """An instant as text, since a datetime cannot hold nanoseconds."""
     seconds, fraction = divmod(nanoseconds, 10**9)
     if not fraction:
         return f"{_whole_second(seconds)}Z"
