@@ -13,6 +13,7 @@ def _own_folder(tmp_path, monkeypatch):
     """Each test has its own working directory and its own cache of vectors. Downloaded models are shared."""
     monkeypatch.setenv("HF_HOME", HF_HOME)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("LUCILLE_CACHE", str(tmp_path / "cache/lucille"))
     monkeypatch.chdir(tmp_path)
 
 

@@ -1,4 +1,7 @@
+import contextlib
+import hashlib
 import json
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,8 @@ from lucille_embeddings import libraries
 from lucille_embeddings.embed import Embed
 from lucille_embeddings.files import DEFAULT_MODEL
 from lucille_embeddings.jlama_embed import JlamaEmbed
-from lucille_embeddings.model import Recipe, batches
+from lucille_embeddings.model import Model, Recipe, batches
+from lucille_embeddings.tokens import token_counter
 from lucille_testing import process, run_stages, start_stage
 
 ONNX = {"backend": "onnx", "onnxModel": "Xenova/all-MiniLM-L6-v2"}
@@ -44,8 +48,45 @@ def edit_json(path, **changes):
 
 @pytest.mark.parametrize("settings", [{}, ONNX], ids=["torch", "onnx"])
 def test_vectors_are_those_of_sentence_transformers(embed, reference, settings):
-    history = embed([*TEXTS, LONG], **settings)
+    history = embed([*TEXTS, LONG], overLong="truncate", **settings)
     np.testing.assert_allclose(vectors(history), reference.encode([*TEXTS, LONG]), atol=1e-5)
+    assert counters(history)["texts cut off at the model's limit"] == 1
+
+
+def test_a_long_text_gets_the_weighted_mean_of_its_parts(embed, reference):
+    parts = ["tide " * 199 + "tide.", "bread " * 99 + "bread."]
+    text = "\n\n".join(parts)
+    embed([text], overLong="truncate")  # Its cached vector must not serve.
+    mean = np.average(reference.encode(parts), axis=0, weights=[203, 103])
+    np.testing.assert_allclose(vectors(embed([text])), [mean / np.linalg.norm(mean)], atol=1e-5)
+
+
+def test_headings_stand_before_the_text(model, reference):
+    docs = [{"id": "1", "text": "At noon.", "headings": ["Tides", "Times"]}, {"id": "2", "headings": ["Tides"]}]
+    stage = {"class": "Embed", "source": "text", "model": str(model)}
+    passage, empty = vectors(run_stages([stage], docs))
+    np.testing.assert_allclose(passage, reference.encode("Tides\nTimes\nAt noon."), atol=1e-5)
+    assert empty is None
+    bare, _ = vectors(run_stages([{**stage, "contextFields": []}], docs))
+    np.testing.assert_allclose(bare, reference.encode("At noon."), atol=1e-5)
+
+
+def test_without_torch_the_default_model_runs_on_onnx_and_questions_follow(reference, monkeypatch):
+    find_spec = libraries.find_spec
+    with monkeypatch.context() as bare:
+        bare.setattr(libraries, "find_spec", lambda name: find_spec(name) if name == "onnxruntime" else None)
+        (doc,) = run_stages([{"class": "Embed", "source": "text"}], [{"id": "1", "text": TEXTS[0]}]).indexed
+    assert doc["embeddings_model"] == f"{DEFAULT_MODEL}?backend=onnx"
+    np.testing.assert_allclose(doc["embeddings"], reference.encode(TEXTS[0]), atol=1e-5)
+    monkeypatch.setattr("lucille_embeddings.model.TorchBackend", None)
+    with Embed(source="text").query_embedder(doc["embeddings_model"]) as embed_question:
+        np.testing.assert_allclose(embed_question(TEXTS[0]), doc["embeddings"], atol=1e-6)
+
+
+def test_a_token_counter_counts_a_whole_input():
+    ruler = token_counter(None)
+    assert (ruler.count("ebb and \ud83c flow"), ruler.limit) == (ruler.count("ebb and flow"), 256)
+    assert ruler.count("tide") == 3
 
 
 def test_the_back_ends_agree_on_other_pooling_and_a_prompt(embed, model_copy):
@@ -61,18 +102,17 @@ def test_pooling_that_onnx_lacks_is_refused(embed, model_copy):
     assert "only backend: torch has" in embed(TEXTS, model=str(model_copy), **ONNX).result.error
 
 
-def test_odd_texts_cost_no_other_document_its_vector(embed, reference, caplog):
-    history = embed(["", TEXTS[0], LONG, None, b"raw", " \n", "half \ud800 a pair", "\0", TEXTS[1]])
+def test_odd_texts_cost_no_other_document_its_vector(embed, reference):
+    history = embed(["", TEXTS[0], "tide " * 300, None, b"raw", " \n", "half \ud800 a pair", "\0", TEXTS[1]])
     found = dict(zip((doc.id for doc in history.indexed), vectors(history), strict=True))
     assert [key for key, vector in found.items() if vector is None] == ["0", "3", "5"]
     np.testing.assert_allclose([found["1"], found["8"]], reference.encode(TEXTS[:2]), atol=1e-5)
     assert [(each.id, "holds bytes" in each.reason) for each in history.failed] == [("4", True)]
     assert counters(history) == {
-        "texts embedded": 5,
+        "texts embedded": 6,
         "documents without text to embed": 3,
-        "texts cut off at the model's limit": 1,
+        "long texts averaged over their parts": 1,
     }
-    assert "only the first 256 tokens of 2" in caplog.text
 
 
 def test_an_over_long_text_may_fail_alone(embed):
@@ -100,6 +140,20 @@ def test_the_cache_and_the_fingerprint_go_by_the_models_content(embed, model_cop
     assert fingerprint() != before
     for settings in ({"model": str(model_copy)}, {"documentPrefix": "passage: "}, {"cache": False}):
         assert counters(embed(TEXTS, **settings)) == {"texts embedded": 4}
+
+
+@pytest.mark.parametrize("folder", [None, "vectors"])
+def test_vectors_in_the_file_of_the_first_release_are_found(embed, model, folder):
+    file = Path(folder or "cache/lucille/embeddings", f"{Model(Recipe(str(model))).digest()[:32]}.db")
+    file.parent.mkdir(parents=True)
+    with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as old:
+        old.execute("PRAGMA journal_mode = WAL")
+        old.execute("CREATE TABLE vectors (text_hash BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+        key = hashlib.blake2b(b"0:x", digest_size=20).digest()
+        old.execute("INSERT INTO vectors VALUES (?, ?)", [key, np.array([0.5, 0.25], "<f4").tobytes()])
+    assert vectors(embed(["x"], cacheFolder=folder)) == [[0.5, 0.25]]
+    file.unlink()
+    assert vectors(embed(["x"], cacheFolder=folder)) == [[0.5, 0.25]]
 
 
 def test_a_damaged_cache_only_costs_time(embed, caplog):
@@ -146,13 +200,13 @@ def test_a_model_that_cannot_run_ends_the_run_before_any_document(embed, setting
 
 def test_a_missing_library_is_named(model, monkeypatch):
     monkeypatch.setattr(libraries, "find_spec", lambda name: None)
-    with pytest.raises(StageError, match=r"torch is not installed.*backend: onnx"):
-        start_stage(Embed, source="text", model=str(model))
+    with pytest.raises(StageError, match=r"not installed\. Run: pip install sentence-transformers"):
+        start_stage(Embed, source="text", model=str(model), backend="torch")
 
 
 def test_onnx_settings_need_that_back_end():
     with pytest.raises(ConfigError, match="needs backend: onnx"):
-        Embed(source="text", onnx_file="other.onnx")
+        Embed(source="text", backend="torch", onnx_file="other.onnx")
 
 
 def test_a_jlama_config_keeps_its_model_where_it_says(reference):

@@ -18,7 +18,7 @@ _OLD_POOLING_KEYS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens"
 
 
 class Backend(Protocol):
-    """Several threads may use one at once."""
+    """A loaded model. Several threads may use one at once."""
 
     on_cpu: bool
 
@@ -26,6 +26,8 @@ class Backend(Protocol):
 
 
 class TorchBackend:
+    """The back end that runs a model with sentence-transformers."""
+
     def __init__(self, folder: Path, description: Description, device: str | None, threads: int | None) -> None:
         if threads:
             libraries.load("torch").set_num_threads(threads)
@@ -41,11 +43,14 @@ class TorchBackend:
 
 
 class OnnxBackend:
-    """Tokenizes, pools and normalises as sentence-transformers does, whose own ONNX back end imports torch."""
+    """The back end that runs a model's ONNX graph, and tokenizes, pools and normalises as sentence-transformers does.
+
+    That library's own ONNX back end imports torch.
+    """
 
     def __init__(self, graph: Path, description: Description, device: str | None, threads: int | None) -> None:
         self._pooling = _pooling_mode(description)
-        self._normalises = "Normalize" in description.modules
+        self._normalises = description.normalises
         self._tokenizer = load_tokenizer(description)
         self._tokenizer.enable_truncation(description.max_tokens)
         self._pad_id = description.pad_id
@@ -94,7 +99,7 @@ def _pooling_mode(description: Description) -> str:
         lacking = "pooling without the prompt"
     else:
         return str(mode)
-    raise StageError(f"it needs {lacking}, which only backend: torch has")
+    raise StageError(f"it needs {lacking}, which only backend: torch has. {libraries.TORCH_ADVICE}")
 
 
 def _providers(device: str | None, available: Sequence[str]) -> list[Any]:

@@ -12,8 +12,11 @@ import huggingface_hub
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from lucille import StageError
+from lucille_embeddings.libraries import TORCH_ADVICE
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_DEFAULT_MODEL_AS_ONNX = "Xenova/all-MiniLM-L6-v2"
+"""The default model's weights as graphs, for a mirror of the Hub that has only its safetensors."""
 
 # A repository often has its weights in five formats, so only what is needed is named.
 _DESCRIPTION = ("*config*.json", "modules.json", "*tokenizer*", "*vocab*", "*merges.txt", "*tokens*.json", "*.model")
@@ -42,7 +45,7 @@ class Files:
         )
 
     def digest(self) -> str:
-        """Of the content, so that it outlasts a move of the folder and an edit of the model's README."""
+        """A digest of the content, which outlasts a move of the folder and an edit of the model's README."""
         digest = hashlib.sha256()
         for path in self.paths:
             with (self.folder / path).open("rb") as file:
@@ -73,9 +76,14 @@ def fetch_for_torch(name: str, into: Path | None = None) -> Files:
 
 def fetch_for_onnx(name: str, file: str) -> Files:
     files = Files(name, [file, f"{file}_data", f"{file}.data"])  # Weights of over 2 GB lie beside the graph.
-    if file not in files.paths:
-        raise StageError(f'the model "{name}" has no file {file}; see "onnxModel" and "onnxFile"')
-    return files
+    if file in files.paths:
+        return files
+    if files.name == DEFAULT_MODEL:
+        return fetch_for_onnx(_DEFAULT_MODEL_AS_ONNX, file)
+    raise StageError(
+        f'the model "{name}" has no file {file}. Name its ONNX graph in "onnxModel" and "onnxFile", '
+        f"or use backend: torch. {TORCH_ADVICE}"
+    )
 
 
 def _download(name: str, patterns: Sequence[str], into: Path | None) -> Path:
@@ -97,6 +105,7 @@ class Description:
         self.name = files.name
         modules = {each["type"].rpartition(".")[2]: each["path"] for each in files.read_json("modules.json")}
         self.modules = list(modules) or ["Transformer", "Pooling"]
+        self.normalises = "Normalize" in modules
         root = modules.get("Transformer", "")
         if self.modules[0] != "Transformer" or not (config := files.read_json(root, "config.json")):
             raise StageError(f'"{self.name}" is not a transformer model: it has no config.json for one')

@@ -3,10 +3,12 @@
 import dataclasses
 import shutil
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock
 
 from lucille import ConfigError, StageError, setting
+from lucille_embeddings import libraries
 from lucille_embeddings.embed import Embed
 from lucille_embeddings.files import fetch_for_torch
 from lucille_embeddings.model import Recipe
@@ -16,7 +18,7 @@ class JlamaEmbed(Embed):
     """Embed, for configs that were written for Java Lucille's Jlama plugin.
 
     The vectors are those of sentence-transformers, which pools tokens differently from Jlama: embed an index again
-    rather than mixing the two. An over-long text is cut off and counted, unless `overLong` is `fail`.
+    rather than mixing the two. It needs the extra `torch`.
 
     Example:
         { class: JlamaEmbed, source: text, model: intfloat/e5-small-v2, pathToStoreModel: models }
@@ -28,6 +30,8 @@ class JlamaEmbed(Embed):
     """The model is downloaded to `<owner>_<name>` in this folder, unless it is there."""
     delete_model_after: bool = setting(False, tuning=True)
     """Removes the model's folder when the stage stops."""
+    backend: Literal["torch", "onnx"] | None = "torch"
+    """Only `torch`. For ONNX, use Embed."""
     record_model: bool = False
     """Names the model in the field `<dest>_model`, which `lucille search --mode semantic` needs."""
     working_memory_type: str = setting("F32", tuning=True)
@@ -48,11 +52,11 @@ class JlamaEmbed(Embed):
             self._model.load()  # Another lane may stop first.
 
     def stop(self) -> None:
-        super().stop()
         if self.delete_model_after:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _recipe_to_run(self) -> Recipe:
+        libraries.require("sentence_transformers")  # Before a download that could not be used.
         if not self._folder.is_dir():
             try:
                 self._download()
@@ -61,7 +65,7 @@ class JlamaEmbed(Embed):
         return dataclasses.replace(self._recipe(), name=str(self._folder.resolve()))
 
     def _download(self) -> None:
-        """One lane does it, and the folder gets its name only when it is whole."""
+        """Downloads the model in one lane. The folder gets its name only when it is whole."""
         self._folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder.with_name(f".{self._folder.name}.lock")):
             if not self._folder.is_dir():

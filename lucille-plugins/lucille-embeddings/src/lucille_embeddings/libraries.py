@@ -6,15 +6,19 @@ from typing import Any
 
 from lucille import StageError
 
-_ADVICE = {
-    "onnxruntime": "Run: pip install onnxruntime",
-    "torch": "Install it as the README of lucille-embeddings says, or set backend: onnx",
-}
+TORCH_ADVICE = "Run: pip install sentence-transformers (the README of lucille-embeddings says how to leave out CUDA)"
+
+
+def has_torch() -> bool:
+    """Whether the extra `torch` is installed."""
+    return find_spec("sentence_transformers") is not None and find_spec("torch") is not None
 
 
 def require(name: str) -> None:
+    """Raises StageError, with the way to install it, if a library is missing."""
     if find_spec(name) is None:
-        raise StageError(f"{name} is not installed. {_ADVICE.get(name, 'Install lucille-embeddings again')}")
+        advice = "Run: pip install onnxruntime" if name == "onnxruntime" else TORCH_ADVICE
+        raise StageError(f"this model needs {name}, which is not installed. {advice}")
 
 
 def load(name: str) -> Any:

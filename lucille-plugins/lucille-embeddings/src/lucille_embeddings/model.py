@@ -27,6 +27,7 @@ class Recipe:
 
     name: str
     backend: str = "torch"
+    """A label that names no back end means torch, whatever is installed."""
     onnx_model: str | None = None
     onnx_file: str = DEFAULT_ONNX_FILE
     query_prefix: str | None = None
@@ -45,7 +46,7 @@ class Recipe:
 
 
 class Model:
-    """Its files are fetched at once. The weights, and the library that runs them, are loaded when first needed."""
+    """A model whose files are fetched at once, and whose weights and library are loaded when first needed."""
 
     def __init__(self, recipe: Recipe, device: str | None = None, threads: int | None = None) -> None:
         self._recipe, self._device, self._threads = recipe, device, threads
@@ -54,6 +55,7 @@ class Model:
             self._settings = fetch_description(recipe.name)
             self._weights = fetch_for_onnx(recipe.onnx_model or recipe.name, recipe.onnx_file)
         else:
+            libraries.require("sentence_transformers")
             libraries.require("torch")
             self._settings = self._weights = fetch_for_torch(recipe.name)
         self.description = Description(self._settings)
@@ -62,7 +64,7 @@ class Model:
         self._loading = threading.Lock()
 
     def digest(self) -> str:
-        """Changes whenever the same text might get another vector."""
+        """A digest of the files, which changes whenever the same text might get another vector."""
         digests = [files.digest() for files in dict.fromkeys([self._settings, self._weights])]
         return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
@@ -74,7 +76,7 @@ class Model:
                 except Exception as error:  # Each library, and each format of weights, has errors of its own.
                     self._failure = str(error).strip().partition("\n")[0] or type(error).__name__
         if self._backend is None:
-            raise StageError(f'cannot load the model "{self._recipe.name}": {self._failure}')
+            raise StageError(f'cannot load the model "{self._recipe.name}": {self._failure}', fatal=True)
         return self._backend
 
     def embed(self, token_counts: Mapping[str, int], prefix: str, batch_size: int) -> Iterator[dict[str, Vectors]]:

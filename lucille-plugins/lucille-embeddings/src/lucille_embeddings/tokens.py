@@ -6,7 +6,7 @@ from tokenizers import Encoding, Tokenizer, normalizers
 
 from lucille import Document, StageError
 from lucille_embeddings import libraries
-from lucille_embeddings.files import Description
+from lucille_embeddings.files import DEFAULT_MODEL, Description, fetch_description
 
 _HALF_OF_A_PAIR = re.compile("[\ud800-\udfff]")
 _CHARACTERS_A_TOKEN = 6  # A first guess, on the high side.
@@ -25,7 +25,7 @@ def readable(text: str) -> str:
 
 
 def load_tokenizer(description: Description) -> Tokenizer:
-    """One that neither pads nor truncates, whatever its file says."""
+    """The model's tokenizer, which neither pads nor truncates, whatever its file says."""
     folder = description.tokenizer_folder
     try:
         if (file := folder / "tokenizer.json").exists():
@@ -42,7 +42,7 @@ def load_tokenizer(description: Description) -> Tokenizer:
 
 
 class Ruler:
-    """Counts tokens as the model sees them. Texts must be `readable`."""
+    """A counter of tokens as the model sees them. Texts must be `readable`, except for `count`."""
 
     def __init__(self, description: Description, prefix: str) -> None:
         self._tokenizer = load_tokenizer(description)
@@ -51,7 +51,7 @@ class Ruler:
 
     def count(self, text: str) -> int:
         """The tokens of a whole input, with its prefix and the model's own marks."""
-        return len(self._tokenizer.encode(self._prefix + text))
+        return len(self._tokenizer.encode(self._prefix + readable(text)))
 
     def head(self, text: str) -> tuple[str, int]:
         """The text, less any end that is far past the model's limit, and the `count` of that."""
@@ -68,3 +68,14 @@ class Ruler:
             if len(encoding) > tokens or start + size >= len(text):
                 return stretch, encoding
             size *= 2
+
+
+def token_counter(model: str | None) -> Ruler:
+    """The ruler for a model's documents, by default Embed's. It loads no weights, and threads may share it."""
+    description = Description(fetch_description(model or DEFAULT_MODEL))
+    return Ruler(description, description.document_prefix(None))
+
+
+def tokenizer_digest(model: str | None) -> str:
+    """A digest of the files that decide what `token_counter` counts, for a fingerprint."""
+    return fetch_description(model or DEFAULT_MODEL).digest()
