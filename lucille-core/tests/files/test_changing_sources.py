@@ -36,10 +36,12 @@ class Append(Stage):
                 file.write("late\n")
 
 
-def run(stages=(), **settings):
+def run(stages=(), blocks=None, **settings):
     connector = {"class": "FileConnector", "name": "files", "pipeline": "p", "paths": ["in"], **settings}
     pipelines = [{"name": "p", "stages": list(stages)}]
-    return lucille.run({"connectors": [connector], "pipelines": pipelines, "worker": {"processes": 0}})
+    return lucille.run(
+        {"connectors": [connector], "pipelines": pipelines, "worker": {"processes": 0}, **(blocks or {})}
+    )
 
 
 def indexed():
@@ -75,6 +77,16 @@ def test_the_index_and_the_state_are_not_read(write):
     for _ in range(2):
         assert run(paths=["here"], sync={}).status == "success"
     assert indexed() == ["a.txt", "lucille.db-notes"]
+
+
+def test_an_output_is_not_read_from_its_folder_and_is_refused_as_a_source(write):
+    blocks = {"indexer": {"type": "JSONL"}, "jsonl": {"path": "in/out.jsonl"}}
+    write("in/a.txt")
+    assert [run(blocks=blocks).connectors[0].published for _ in range(2)] == [1, 1]
+    before = Path("in/out.jsonl").read_text()
+    assert "both a source and an output" in run(blocks=blocks, paths=["in/out.jsonl"]).error
+    assert "absent" in run(blocks=blocks, paths=["in", "absent"]).error
+    assert Path("in/out.jsonl").read_text() == before
 
 
 def test_a_file_that_changes_while_it_is_read_fails_and_loses_nothing(write):

@@ -13,13 +13,16 @@ def write():
     def operation(given):
         return Upsert(None, given["id"], given, Document.wrap(given)) if isinstance(given, dict) else given
 
-    def run(indexer, *batches, **context):
+    def run(indexer, *batches, finishes=True, **context):
         attach_context(indexer, **context)
         indexer.start()
         with contextlib.ExitStack() as stack:
             stack.callback(indexer.stop)
             indexer.validate_connection()
             indexer.prepare()
-            return [failure for batch in batches for failure in indexer.send_to_index([*map(operation, batch)]) or ()]
+            failures = [each for batch in batches for each in indexer.send_to_index([*map(operation, batch)]) or ()]
+            if finishes:
+                indexer.finish()
+            return failures
 
     return run

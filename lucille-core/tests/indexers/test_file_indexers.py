@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import os
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -47,7 +48,7 @@ class TestJSONLContract(IndexerContract):
         return JSONLIndexer(path=str(path))
 
     def read_back(self, indexer):
-        return play(lines(indexer.path))
+        return play(lines(f"{indexer.path}.partial"))
 
 
 class TestCSVContract(IndexerContract):
@@ -58,7 +59,7 @@ class TestCSVContract(IndexerContract):
         return CSVIndexer(path=str(path), columns=["id", "title", "shelf", "___deleted"])
 
     def read_back(self, indexer):
-        with Path(indexer.path).open(newline="", encoding="utf-8") as file:
+        with Path(f"{indexer.path}.partial").open(newline="", encoding="utf-8") as file:
             return play({**row, "___deleted": json.loads(row["___deleted"] or "null")} for row in csv.DictReader(file))
 
 
@@ -86,6 +87,46 @@ def test_a_run_starts_afresh_and_a_replay_adds(write, path):
     write(JSONLIndexer(path=str(path)), [{"id": "a"}])
     write(JSONLIndexer(path=str(path)), [{"id": "b"}], appending=True)
     assert lines(path) == [{"id": "a"}, {"id": "b"}]
+
+
+def test_only_a_run_that_finishes_replaces_the_file(write, path):
+    write(JSONLIndexer(path=str(path)), [{"id": "old"}])
+    write(JSONLIndexer(path=str(path)), finishes=False)
+    assert list(path.parent.iterdir()) == [path]
+    write(JSONLIndexer(path=str(path)), [{"id": "half"}], finishes=False)
+    assert (lines(path), lines(f"{path}.partial")) == ([{"id": "old"}], [{"id": "half"}])
+    write(JSONLIndexer(path=str(path)))
+    assert (lines(path), list(path.parent.iterdir())) == ([], [path])
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_a_new_file_is_private_and_an_old_one_keeps_its_permissions_and_links(write, path, append):
+    write(JSONLIndexer(path=str(path), append=append), [{"id": "a"}])
+    assert path.stat().st_mode & 0o777 == 0o600
+    group = 4321 if os.geteuid() == 0 else max([os.getegid(), *os.getgroups()])
+    os.chown(path, -1, group)
+    path.chmod(0o640)
+    (link := path.with_name("link")).symlink_to(path)
+    write(JSONLIndexer(path=str(link), append=append), [{"id": "b"}])
+    assert (path.stat().st_mode & 0o777, path.stat().st_gid, lines(path)[-1]) == (0o640, group, {"id": "b"})
+
+
+def test_two_writers_of_one_file_never_mix(write, path):
+    attach_context(first := JSONLIndexer(path=str(path)))
+    first.prepare()
+    write(JSONLIndexer(path=str(path)), [{"id": "second"}])
+    first.send_to_index([Upsert(None, "first", {"id": "first"}, Document("first"))])
+    with pytest.raises(IndexerError, match="another run"):
+        first.finish()
+    first.stop()
+    assert lines(path) == [{"id": "second"}]
+
+
+def test_a_pipe_is_written_to_and_not_replaced(write, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write(JSONLIndexer(path=str(pipe)), [{"id": "a"}])
+        assert (reader.read(), pipe.is_fifo()) == (b'{"id":"a"}\n', True)
 
 
 def test_a_file_that_starts_afresh_is_a_new_index_to_sync(path):
@@ -135,6 +176,7 @@ for text in "a", "b" * 200:
     [
         (None, ""),
         ("", '""'),
+        ("cut \ud83c", '"cut \ufffd"'),
         ('say "a"\nb', '"say ""a""\nb"'),
         (212, '"212"'),
         (1e7, '"1.0E7"'),

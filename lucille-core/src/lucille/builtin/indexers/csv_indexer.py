@@ -37,6 +37,9 @@ class CSVIndexer(FileIndexer):
         if self.context.indexing.index_override_field is not None:
             raise ConfigError("a CSV file has no indexes: remove indexer.indexOverrideField")
 
+    def fingerprint(self) -> str:
+        return repr([self.columns, self.escape_formulas])
+
     def header(self) -> bytes:
         return self._row(self.columns) if self.include_header else b""
 
@@ -60,8 +63,8 @@ class CSVIndexer(FileIndexer):
         row = ",".join(["" if value is None else self._cell(value) for value in values])
         try:
             return f"{row}\n".encode()
-        except UnicodeEncodeError:
-            raise ValueError("its text holds half of a surrogate pair, which is not valid Unicode") from None
+        except UnicodeEncodeError:  # Half of a surrogate pair, as in an emoji that was cut, becomes U+FFFD.
+            return f"{row}\n".encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace").encode()
 
     def _cell(self, value: object) -> str:
         text = _text(value)

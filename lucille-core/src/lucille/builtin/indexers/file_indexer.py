@@ -1,14 +1,13 @@
-"""What the indexers that write a file of records share."""
+"""The base class of the indexers that write a file of records."""
 
 import contextlib
-import io
-import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from lucille import Delete, DeleteByField, Failure, Indexer, IndexerError, Operation, Upsert, setting
+from lucille.builtin.indexers.output_file import OutputFile, is_stream, partial_path
 
 DELETED = "___deleted"
 
@@ -18,14 +17,16 @@ class FileIndexer(Indexer):
 
     supports = frozenset({Upsert, Delete, DeleteByField})
     single_writer = True
+    persists = False
 
     path: str = setting(min_length=1)
-    """The local file to write. Missing folders are created."""
+    """The local file to write. Missing folders are created, and a new file is readable by its owner only."""
     append: bool = False
-    """Adds to the file. Otherwise each run starts it afresh, except a replay."""
+    """Adds to the file. Otherwise each run that finishes replaces it, except a replay."""
 
     def __post_init__(self) -> None:
-        self._file: io.FileIO | None = None
+        self._file: OutputFile | None = None
+        self._has_records = False
         self._fresh_identity = uuid.uuid4().hex
 
     def header(self) -> bytes:
@@ -38,6 +39,10 @@ class FileIndexer(Indexer):
 
     def target(self) -> str:
         return str(Path(self.path).resolve())
+
+    def local_files(self) -> Sequence[Path]:
+        path = Path(self.path)
+        return [] if is_stream(path) else [path, partial_path(path)]
 
     def identity(self) -> str | None:
         # A file that starts afresh is a new index each time, so sync must write everything again.
@@ -56,53 +61,50 @@ class FileIndexer(Indexer):
                 records.append(getattr(operation, "rendered", None) or self.record(operation))
             except ValueError as error:
                 failures.append(Failure(position, str(error)))
-        self._write(self._opened(), b"".join(records))
+        with self._explained():
+            self._opened().write(b"".join(records))
+        self._has_records |= bool(records)
         return failures
 
-    def stop(self) -> None:
-        if self._file is not None:
-            self._file.close()
-            self._file = None
+    def finish(self) -> None:
+        with self._explained():
+            self._opened().finish()
 
-    def _opened(self) -> io.FileIO:
+    def stop(self) -> None:
         if self._file is None:
-            path = Path(self.path)
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                self._file = io.FileIO(path, "a" if self.append or self.context.appending else "w")
-                lead = _missing_line_end(path) if path.stat().st_size else self.header()
-            except OSError as error:
-                raise self._cannot_write(error) from error
-            self._write(self._file, lead)
+            return
+        file, self._file = self._file, None
+        with self._explained(), contextlib.closing(file):
+            if not self._has_records:
+                file.discard()
+            elif file.partial:  # It stays, as the source may have given up these records, by moving their file.
+                self.context.warn(f"{self.path} is unchanged, as the run did not finish. Its output is {file.partial}.")
+
+    def _opened(self) -> OutputFile:
+        if self._file is None:
+            with self._explained():
+                self._file = OutputFile(Path(self.path), append=self.append or self.context.appending)
+                if self._file.is_empty():
+                    self._file.write(self.header())
+                else:
+                    self._file.close_last_line()
         return self._file
 
-    def _write(self, file: io.FileIO, data: bytes) -> None:
-        """Hands all of `data` to the system, or takes back the part that fitted."""
-        written = 0
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            while written < len(data):
-                written += file.write(memoryview(data)[written:])
+            yield
         except OSError as error:
-            with contextlib.suppress(OSError):  # A pipe cannot take anything back.
-                file.truncate(file.seek(-written, os.SEEK_END))
-            raise self._cannot_write(error) from error
-
-    def _cannot_write(self, error: OSError) -> IndexerError:
-        return IndexerError(f"cannot write {self.path}: {error.strerror}", fatal=True)
+            raise IndexerError(f"cannot write {error.filename or self.path}: {error.strerror}", fatal=True) from error
 
 
 def with_children(upsert: Upsert) -> dict[str, Any]:
+    """The fields to write for a document, with its attached children."""
     return {**upsert.body, "___children": upsert.children} if upsert.children else upsert.body
 
 
 def describe_deletion(deletion: Delete | DeleteByField) -> dict[str, Any]:
+    """The fields of the record that stands for a deletion."""
     if isinstance(deletion, Delete):
         return {"id": deletion.id, DELETED: True}
     return {DELETED: {deletion.field: deletion.value}}
-
-
-def _missing_line_end(path: Path) -> bytes:
-    """An editor or a killed run may have left the last line open."""
-    with path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return b"" if file.read() == b"\n" else b"\n"
