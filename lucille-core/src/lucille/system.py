@@ -9,6 +9,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
@@ -33,6 +34,19 @@ def available_cores() -> int:
 
 def memory_limit() -> str:
     """The limit on this process's memory in words, such as `the limit of 2,048 MB (ulimit -v)`, for a message."""
+    limits = _memory_limits()
+    if not limits:
+        return "the limit of the machine's memory"
+    lowest = min(limits, key=limits.__getitem__)
+    return f"the limit of {limits[lowest] // 2**20:,} MB ({lowest})"
+
+
+def memory_limit_bytes() -> int | None:
+    """The lowest limit on this process's memory, if any is known."""
+    return min(_memory_limits().values(), default=None)
+
+
+def _memory_limits() -> dict[str, int]:
     limits: dict[str, int] = {}
     if sys.platform != "win32":
         import resource
@@ -45,10 +59,7 @@ def memory_limit() -> str:
     for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):
             limits["the container's memory"] = int(Path(file).read_bytes())
-    if not limits:
-        return "the limit of the machine's memory"
-    lowest = min(limits, key=limits.__getitem__)
-    return f"the limit of {limits[lowest] // 2**20:,} MB ({lowest})"
+    return limits
 
 
 def trim_heap() -> None:
@@ -100,6 +111,32 @@ def kill_process_tree(pid: int) -> None:
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def can_fork() -> bool:
+    """Whether a copy of this process would be sound: only on Linux, and only while it has a single thread."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def fork_session() -> int:
+    """Like `os.fork`, but the copy has a session of its own and reads no input, as with `start_new_session=True`."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is inherited as ignored, no exit status is kept.
+    pid = os.fork()
+    if not pid:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pid
+
+
+def exit_code_of(pid: int) -> int | None:
+    """The exit code of a forked process, which can be taken once, or None while it runs."""
+    ended, status = os.waitpid(pid, os.WNOHANG)
+    return os.waitstatus_to_exitcode(status) if ended else None
+
+
+def kill_forked(pid: int) -> None:
+    """Kills a forked process, even one that has not got as far as making its session."""
+    os.kill(pid, signal.SIGKILL)
 
 
 def die_with_parent() -> None:

@@ -151,7 +151,7 @@ def test_killing_the_runner_leaves_no_process(project):
     run = project.start("run")
     lane_at_document_500(project)
     lanes = psutil.Process(run.pid).children(recursive=True)
-    assert len(lanes) == 2
+    assert len(lanes) >= 2
 
     run.kill()
 

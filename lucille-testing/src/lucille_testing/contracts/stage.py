@@ -10,6 +10,7 @@ import pytest
 
 from lucille import Document, Stage, StageError, to_json
 from lucille_testing import attach_context, process, run_stages
+from lucille_testing.components import start_instance, stop_stage
 
 
 class StageContract:
@@ -65,12 +66,11 @@ class StageContract:
 
 def _outputs(stage: Stage, documents: Iterable[Document]) -> dict[str, dict[str, Any]]:
     """What a new instance makes of copies of the documents, one at a time."""
-    fresh = attach_context(copy.copy(stage))
-    fresh.start()
+    fresh = start_instance(copy.copy(stage))
     try:
         return _by_id(output for doc in map(Document.copy, documents) for output in [*process(fresh, doc), doc])
     finally:
-        fresh.stop()
+        stop_stage(fresh)
 
 
 def _by_id(documents: Iterable[Document]) -> dict[str, dict[str, Any]]:

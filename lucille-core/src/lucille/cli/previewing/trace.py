@@ -1,20 +1,23 @@
 """Takes one document at a time through the stages, and notes what each did."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from lucille.components.conditions import Condition
 from lucille.components.stage import Stage
 from lucille.document import Document
-from lucille.errors import StageError, describe_error
+from lucille.errors import StageError
 from lucille.field_values import are_same
-from lucille.plugins.context import Blueprint, release
+from lucille.plugins.context import Blueprint
 from lucille.plugins.environment import Environment
 from lucille.results import StageResult
-from lucille.runtime.lanes.progress_slot import MARKER_BYTES, marker_in
-from lucille.runtime.lanes.stage_runner import StageRunner
+from lucille.runtime.lanes.pipeline import Stages
+from lucille.runtime.lanes.progress import ProgressBoard
+from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
+from lucille.runtime.lanes.stage_runner import BatchInHand
 from lucille.runtime.protocol.batch import Fault, Receipt
 from lucille.runtime.protocol.messages import Chunk
 
@@ -73,18 +76,28 @@ class Trace:
 class StartedStage:
     """A stage behind the runner that a lane uses, so that it behaves as in a run."""
 
-    def __init__(self, name: str, stage: Stage) -> None:
-        self._name = name
-        self._stage = stage
-        self._runner = StageRunner(name, 0, stage, marker_in(bytearray(MARKER_BYTES)))
-        self._tests = [(condition, condition.compile(stage.context)) for condition in stage.conditions]
+    def __init__(self, stages: Stages, index: int) -> None:
+        self._stages = stages
+        self._index = index
+        self._runner = stages.runners[index]
+        self._name, self._stage = self._runner.name, self._runner.stage
+        self._tests = [(condition, condition.compile(self._stage.context)) for condition in self._stage.conditions]
 
     def apply(self, doc: Document) -> tuple[Step, list[Document]]:
         """Changes the document. Returns the step, and the first of the children."""
-        before, receipt, metrics = doc.to_dict(), Receipt(0), StageResult(self._name)
+        before = doc.to_dict()
+        receipt = Receipt(0, stages=[StageResult(runner.name) for runner in self._stages.runners])
+        metrics = receipt.stages[self._index]
         children: list[Document] = []
-        for chunk in self._runner.run([Chunk(0, [_PARENT], [doc])], receipt, metrics):
-            children = [*children, *(each for each in chunk.docs if each is not doc)][:FOLLOWED_CHILDREN]
+        inputs = itertools.chain[Chunk | Receipt | None]([Chunk(0, [_PARENT], [doc]), receipt], itertools.repeat(None))
+        for output in self._runner.run(inputs, {0: BatchInHand(receipt, size=1)}):
+            if output is None:
+                self._stages.wait()
+            elif isinstance(output, Chunk):
+                children += [each for each in output.docs if each is not doc]
+                del children[FOLLOWED_CHILDREN:]
+            else:
+                break
         applied = metrics.documents > 0
         unmet = [] if applied else [condition for condition, holds in self._tests if not holds(before)]
         step = Step(self._name, self._stage, before, doc.to_dict(), applied, unmet, children=metrics.children)
@@ -95,24 +108,16 @@ class StartedStage:
 
 @contextmanager
 def started(blueprints: Mapping[str, Blueprint[Stage]], environment: Environment) -> Iterator[list[StartedStage]]:
-    with ExitStack() as after:
-        stages = []
-        for name, blueprint in blueprints.items():
-            with _blaming(name, "start"):
-                stage = blueprint.build(environment, name=name)
-                after.callback(release, stage)
-                stage.start()
-                after.callback(_blaming(name, "stop")(stage.stop))
-                stages.append(StartedStage(name, stage))
-        yield stages
-
-
-@contextmanager
-def _blaming(name: str, action: str) -> Iterator[None]:
+    """Starts the stages, and stops them when the block ends. Raises StageError if one cannot do either."""
+    plans = StagePlan.for_pipeline("preview", dict(blueprints), environment)
+    stages = Stages(plans, environment, 1, ProgressBoard(range(1, 2), slots_per_lane(plans)).slots[1])
     try:
-        yield
-    except Exception as error:
-        raise StageError(f'stage "{name}" cannot {action}: {describe_error(error)}') from error
+        stages.start()
+        yield [StartedStage(stages, plan.index) for plan in plans]
+    finally:
+        problems = stages.stop()
+    if problems:
+        raise StageError("\n".join(problems))
 
 
 def follow(doc: Document, stages: Sequence[StartedStage]) -> Trace:

@@ -8,7 +8,18 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
+OUT_OF_MEMORY = 77
+"""The exit code of a lane process that ran out of memory outside any stage."""
+
 _HEADER = struct.Struct("<Q")
+_LARGE_BYTES = 1024 * 1024
+
+
+class _Parts(list[bytes]):
+    """A file for a pickler, which writes a large value by handing over the value itself, without a copy."""
+
+    def write(self, part: bytes) -> None:
+        self.append(part)
 
 
 class Channel:
@@ -19,26 +30,31 @@ class Channel:
         self._sending = threading.Lock()
 
     def send(self, message: object) -> None:
-        payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        parts = _Parts()
+        pickle.dump(message, parts, pickle.HIGHEST_PROTOCOL)
+        parts.insert(0, _HEADER.pack(sum(map(len, parts))))
+        is_large = max(map(len, parts)) >= _LARGE_BYTES
         with self._sending:
-            self.connection.sendall(_HEADER.pack(len(payload)) + payload)
+            # After each call this thread must wait its turn for the interpreter, so one call is worth a small copy.
+            for part in parts if is_large else [b"".join(parts)]:
+                self.connection.sendall(part)
 
     def receive(self) -> Any:
         """Raises EOFError once the other end is gone, also in the middle of a message."""
         (size,) = _HEADER.unpack(self._read(_HEADER.size))
         return pickle.loads(self._read(size))
 
-    def _read(self, size: int) -> bytes:
-        data = b""
-        while len(data) < size:
+    def _read(self, size: int) -> bytearray:
+        data = bytearray(size)
+        unfilled = memoryview(data)
+        while unfilled:
             try:
-                # All in one call: after each call, this thread must wait its turn for the interpreter.
-                part = self.connection.recv(size - len(data), socket.MSG_WAITALL)
+                count = self.connection.recv_into(unfilled, 0, socket.MSG_WAITALL)
             except OSError:
                 raise EOFError from None
-            if not part:
+            if not count:
                 raise EOFError
-            data += part
+            unfilled = unfilled[count:]
         return data
 
 
@@ -48,8 +64,8 @@ class Setup:
 
     import_path: list[str]
     log_levels: dict[str, int]
-    job: bytes
-    """Pickled apart, as its classes can be found only once `import_path` is in place."""
+    pipeline: bytes
+    """The `LaneSpec` and the stages' plans, pickled apart: their classes are found only through `import_path`."""
     lanes: range
     """The numbers of its lanes."""
 
@@ -63,7 +79,7 @@ class Granted:
 
 
 @dataclass
-class Parcel:
+class PickledChunk:
     """A pickled chunk, on its way to the runner's indexer."""
 
     number: int

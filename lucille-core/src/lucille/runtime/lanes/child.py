@@ -1,27 +1,26 @@
-"""The program that a lane process runs: `python -m lucille.runtime.lanes.child SOCKET MARKERS RUNNER`."""
+"""The program that a lane process runs: `python -m lucille.runtime.lanes.child SOCKET BOARD RUNNER`."""
 
 import contextlib
 import gc
 import logging
-import mmap
 import os
 import pickle
 import queue
-import signal
 import socket
 import sys
 import threading
-from typing import Any
+from typing import Any, NoReturn
 
-from lucille.errors import describe_error
-from lucille.runtime.lanes.channel import Channel, Granted, Setup
+from lucille import system
+from lucille.errors import StageError, describe_error
+from lucille.runtime.lanes.channel import OUT_OF_MEMORY, Channel, Granted, Setup
+from lucille.runtime.lanes.failures import DEBUGGER_ADVICE
 from lucille.runtime.lanes.lane import Lane
-from lucille.runtime.lanes.progress_slot import marker_in
+from lucille.runtime.lanes.progress import ProgressBoard
 from lucille.runtime.lanes.single_writer import OutputForwarder
+from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Ready, Report
-
-_PR_SET_PDEATHSIG = 1
 
 
 class _LogForwarder(logging.Handler):
@@ -41,65 +40,62 @@ class _LogForwarder(logging.Handler):
 
 
 class _LaneProcess:
-    def __init__(self, channel: Channel, job: LaneSpec, markers: mmap.mmap, lanes: range) -> None:
+    """The lanes of this process. To them, it is the `Runner`."""
+
+    def __init__(self, channel: Channel, spec: LaneSpec, plans: list[StagePlan], board: ProgressBoard) -> None:
         self._channel = channel
         self._grants: dict[int, queue.SimpleQueue[Granted]] = {}
-        self._lanes = [
-            Lane(
-                job,
-                self._report,
-                OutputForwarder(channel, job) if job.writes_in_runner else None,
-                number=number,
-                marker=marker_in(markers, index),
-            )
-            for index, number in enumerate(lanes)
-        ]
+        self._lanes: dict[int, Lane] = {}
+        for number, slots in board.slots.items():
+            sink = OutputForwarder(channel, spec) if spec.writes_in_runner else None
+            self._lanes[number] = Lane(spec, plans, number, slots, self, sink)
 
     def run(self) -> None:
         threading.Thread(target=self._take_orders, name="lucille-orders", daemon=True).start()
-        for lane in self._lanes:
+        for lane in self._lanes.values():
             lane.thread.start()
-        for lane in self._lanes:
+        for lane in self._lanes.values():
             lane.thread.join()
 
-    def _take_orders(self) -> None:
-        try:
-            while True:
-                message: Any = self._channel.receive()
-                if isinstance(message, Granted):
-                    self._grants.pop(message.number).put(message)
-                else:
-                    index, order = message
-                    self._lanes[index].put(order)
-        except EOFError:
-            os.killpg(0, signal.SIGKILL)  # The runner is gone.
-        except Exception as error:
-            self._report(Failed(f"a lane cannot read its orders: {describe_error(error)}"))
-
-    def _report(self, report: Report) -> None:
+    def report(self, report: Report) -> None:
         if isinstance(report, Claims):
             grant = self._grants[report.number] = queue.SimpleQueue()
         elif isinstance(report, Ready):
             gc.freeze()  # What the stages loaded is here to stay, so no collection need look at it.
+        elif isinstance(report, Failed) and report.out_of_memory:
+            os._exit(OUT_OF_MEMORY)
         with contextlib.suppress(OSError):
             self._channel.send(report)
         if isinstance(report, Claims):
             report.displaced = grant.get().displaced
 
+    def _take_orders(self) -> None:
+        try:
+            while True:
+                self._pass_on(self._channel.receive())
+        except EOFError:
+            system.kill_process_tree(os.getpid())  # The runner is gone.
+        except Exception as error:
+            reason = f"a lane cannot read its orders: {describe_error(error)}"
+            self.report(Failed(reason, out_of_memory=isinstance(error, MemoryError)))
 
-def _die_with(runner: int) -> None:
-    """Has the kernel kill this process when the runner ends, as a stage may never give the interpreter back."""
-    if sys.platform == "linux":
-        import ctypes
+    def _pass_on(self, message: Any) -> None:
+        if isinstance(message, Granted):
+            self._grants.pop(message.number).put(message)
+        else:
+            lane, order = message
+            self._lanes[lane].put(order)
 
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+def _refuse_breakpoint(*arguments: object, **options: object) -> NoReturn:
+    raise StageError(f"breakpoint() was called, but {DEBUGGER_ADVICE}", fatal=True)
+
+
+def main(socket_fd: int, board_fd: int, runner: int) -> None:
+    system.die_with_parent()  # A stage may never give the interpreter back, so only the kernel can be relied on.
     if os.getppid() != runner:
         sys.exit(1)
-
-
-def main(socket_fd: int, markers_fd: int, runner: int) -> None:
-    _die_with(runner)
-    for descriptor in (socket_fd, markers_fd):
+    for descriptor in (socket_fd, board_fd):
         os.set_inheritable(descriptor, False)
     gc.set_threshold(50_000)  # Documents are many and hold no cycles.
     channel = Channel(socket.socket(fileno=socket_fd))
@@ -107,18 +103,21 @@ def main(socket_fd: int, markers_fd: int, runner: int) -> None:
         setup: Setup = channel.receive()
     except EOFError:
         return
+    system.guard_programs(whole_group=True)
+    if not os.environ.get("PYTHONBREAKPOINT"):
+        sys.breakpointhook = _refuse_breakpoint
     sys.path[:] = setup.import_path
     for name, level in setup.log_levels.items():
         logging.getLogger(name).setLevel(level)
     logging.root.addHandler(_LogForwarder(channel))
     logging.captureWarnings(True)
     try:
-        job = pickle.loads(setup.job)
+        spec, plans = pickle.loads(setup.pipeline)
     except Exception as error:
         advice = "Put the components in a module that can be imported, or set worker.processes to 0"
         channel.send(Failed(f"a lane process cannot load the pipeline: {describe_error(error)}. {advice}"))
         return
-    _LaneProcess(channel, job, mmap.mmap(markers_fd, 0), setup.lanes).run()
+    _LaneProcess(channel, spec, plans, ProgressBoard(setup.lanes, slots_per_lane(plans), board_fd)).run()
 
 
 if __name__ == "__main__":

@@ -1,21 +1,20 @@
 """Gives freed memory back to the system during a long run."""
 
-import sys
 import time
+
+from lucille import system
 
 _TRIM_SECONDS = 3
 
 
 class HeapTrimmer:
-    """glibc keeps the holes that batches leave in its heap, so a runner would grow by some bytes with each document."""
+    """Trims the heap every few seconds. Batches leave holes in it, so a runner would grow with each document."""
 
     def __init__(self) -> None:
         self._due = time.monotonic() + _TRIM_SECONDS
 
     def trim_if_due(self) -> None:
-        if sys.platform == "linux" and (now := time.monotonic()) >= self._due:
-            import ctypes  # A short run is spared its import.
-
+        now = time.monotonic()
+        if now >= self._due:
             self._due = now + _TRIM_SECONDS
-            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Other C libraries have none.
-                trim(ctypes.c_size_t(0))
+            system.trim_heap()

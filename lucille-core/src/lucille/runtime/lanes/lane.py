@@ -1,98 +1,71 @@
 """A lane: one pipeline, on one thread, with somewhere to send what it makes."""
 
-import queue
 import threading
-from time import perf_counter
 
 from lucille.errors import RunStopped, describe_error
 from lucille.runtime.indexing.thread import IndexerThread
-from lucille.runtime.lanes.pipeline import Pipeline
+from lucille.runtime.lanes.pipeline import Pipeline, Stages
+from lucille.runtime.lanes.progress import Slot
+from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import (
-    Failed,
-    Flush,
-    Order,
-    Processed,
-    Ready,
-    Reporter,
-    Sink,
-    Stop,
-    Stopped,
-    Work,
-)
+from lucille.runtime.protocol.messages import Failed, Order, Ready, Report, Runner, Sink, Stop, Stopped
 
 
 class Lane:
-    """Carries out orders, one after another. It has an indexer of its own, unless it is given a `sink`."""
+    """Carries out orders in turn. It has an indexer of its own, unless it is given a `sink`."""
 
     def __init__(
-        self,
-        job: LaneSpec,
-        report: Reporter,
-        sink: Sink | None,
-        *,
-        number: int,
-        marker: "memoryview[int] | None" = None,
+        self, spec: LaneSpec, plans: list[StagePlan], number: int, slots: list[Slot], runner: Runner, sink: Sink | None
     ) -> None:
-        self._job = job
-        self._report = report
-        self._sink = sink
+        self._spec = spec
         self._number = number
-        self._pipeline = Pipeline(job, marker)
-        self._indexing: IndexerThread | None = None
-        self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
-        self._abandoned = False
+        self._runner = runner
+        self._sink = sink
+        self._stages = Stages(plans, spec.environment, number, slots)
+        self._pipeline = Pipeline(spec, self._stages, runner)
+        self._indexer: IndexerThread | None = None
         self.thread = threading.Thread(target=self._run, name="lucille-lane", daemon=True)
 
     def put(self, order: Order) -> None:
-        if isinstance(order, Stop) and order.abandon:
-            self._abandoned = True
-            if self._indexing is not None:
-                self._indexing.abandon()
-        self._orders.put(order)
+        """Queues an order, from any thread."""
+        self._pipeline.put(order)
+        if isinstance(order, Stop) and order.abandon and self._indexer is not None:
+            self._indexer.abandon()
 
     def _run(self) -> None:
         try:
-            self._pipeline.start(self._number)
-            sink = self._sink or self._start_indexing()
-            self._report(Ready())
-            while not isinstance(order := self._orders.get(), Stop) and not self._abandoned:
-                if isinstance(order, Work):
-                    self._process(order, sink)
-                elif self._orders.empty():
-                    sink(Flush())
+            self._stages.start()
+            sink = self._sink or self._start_indexer()
+            self._runner.report(Ready(self._number))
+            for output in self._pipeline.outputs():
+                if isinstance(output, Receipt) and self._indexer is None:
+                    self._add_loose_counters(output)
+                sink.put(output)
         except RunStopped:
             pass
         except BaseException as error:
-            self._fail(describe_error(error))
-        self._pipeline.stop(self._fail)
+            self._runner.report(Failed(describe_error(error), out_of_memory=isinstance(error, MemoryError)))
+        for problem in self._stages.stop():
+            self._runner.report(Failed(problem))
         try:
-            if self._indexing is not None:
-                self._indexing.stop()
+            if self._indexer is not None:
+                self._indexer.stop()
         except Exception as error:
-            self._fail(describe_error(error))
-        self._report(Stopped())
+            self._runner.report(Failed(describe_error(error)))
+        self._runner.report(Stopped(self._spec.environment.take_counters()))
 
-    def _start_indexing(self) -> Sink:
-        self._indexing = IndexerThread(self._job.indexer, self._job.environment)
-        self._indexing.serve(self._job, self._report)
-        self._indexing.start()
-        return self._indexing.put
+    def _start_indexer(self) -> Sink:
+        self._indexer = IndexerThread(self._spec.indexer, self._spec.environment)
+        self._indexer.serve(self._spec, self._report_for_indexer)
+        self._indexer.start()
+        return self._indexer
 
-    def _process(self, work: Work, sink: Sink) -> None:
-        receipt = Receipt(work.number, [] if self._job.trace else None)
-        seconds, started = 0.0, perf_counter()
-        for chunk in self._pipeline.process(work, receipt):
-            seconds += perf_counter() - started
-            if self._abandoned:
-                raise RunStopped
-            if chunk.docs:
-                sink(chunk)
-            started = perf_counter()
-        receipt.seconds = seconds
-        sink(receipt)
-        self._report(Processed(work.number, len(work.records), seconds))
+    def _report_for_indexer(self, report: Report) -> None:
+        if isinstance(report, Receipt):
+            self._add_loose_counters(report)
+        self._runner.report(report)
 
-    def _fail(self, reason: str) -> None:
-        self._report(Failed(reason))
+    def _add_loose_counters(self, receipt: Receipt) -> None:
+        """Sends along what was counted outside a stage's calls, as by the indexer, before the lane can die with it."""
+        receipt.counters.update(self._spec.environment.take_counters())

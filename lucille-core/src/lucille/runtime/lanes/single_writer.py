@@ -10,7 +10,8 @@ from lucille.components.indexer import Indexer
 from lucille.document import ID, Document
 from lucille.errors import describe_error
 from lucille.runtime.indexing.operations import OperationBuilder
-from lucille.runtime.lanes.channel import Channel, Forwarded, Parcel
+from lucille.runtime.lanes.channel import Channel, Forwarded, PickledChunk
+from lucille.runtime.lanes.failures import explain
 from lucille.runtime.protocol.batch import Fault, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Chunk, Flush
@@ -19,22 +20,23 @@ from lucille.runtime.protocol.messages import Chunk, Flush
 class OutputForwarder:
     """Sends a lane's output to the indexer in the runner."""
 
-    def __init__(self, channel: Channel, job: LaneSpec) -> None:
-        assert job.indexer is not None
+    def __init__(self, channel: Channel, spec: LaneSpec) -> None:
+        assert spec.indexer is not None
         self._channel = channel
-        self._stuck = Receipt(0)
-        options, self._renderer = job.environment.indexing, None
-        if _renders(job.indexer.cls) and not options.batch_byte_size:
-            self._renderer = indexer = job.indexer.build(job.environment)
+        self._unsendable = Receipt(0)
+        self._renderer: Indexer | None = None
+        options = spec.environment.indexing
+        if _renders(spec.indexer.cls) and not options.batch_byte_size:
+            self._renderer = indexer = spec.indexer.build(spec.environment)
             self._builder = OperationBuilder(options, indexer.default_index(), indexer.supports)
 
-    def __call__(self, message: Chunk | Receipt | Flush) -> None:
+    def put(self, message: Chunk | Receipt | Flush) -> None:
         if isinstance(message, Chunk):
-            self._channel.send(Parcel(message.number, self._pack(message)))
+            self._channel.send(PickledChunk(message.number, self._pack(message)))
             return
         if isinstance(message, Receipt):
-            message.add_indexing(self._stuck)
-            self._stuck = Receipt(0)
+            message.add_indexing(self._unsendable)
+            self._unsendable = Receipt(0)
         self._channel.send(Forwarded(message))
 
     def _pack(self, chunk: Chunk) -> bytes:
@@ -59,7 +61,9 @@ class OutputForwarder:
             _CheckingPickler.dumps(doc.fields)
         except Exception as error:
             reason = f"it holds a value that is not plain data: {describe_error(error)}"
-            self._stuck.fail(Fault(token, doc.id, "indexer", reason))
+            if isinstance(error, MemoryError):
+                reason = explain(error)
+            self._unsendable.fail(Fault(token, doc.id, "indexer", reason))
             return False
         return True
 
@@ -79,6 +83,6 @@ class _CheckingPickler(pickle.Pickler):
 
 
 def _renders(indexer: type[Indexer]) -> bool:
-    """A subclass that overrides only `send_to_index` expects whole documents."""
+    """Whether lanes can render for an indexer. A subclass that overrides only `send_to_index` cannot."""
     nearest = next(each for each in indexer.__mro__ if {"render", "send_to_index"} & vars(each).keys())
     return nearest is not Indexer and "render" in vars(nearest)

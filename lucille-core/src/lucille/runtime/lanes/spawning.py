@@ -2,15 +2,15 @@
 
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from dataclasses import dataclass
 from typing import IO, NoReturn
+
+from lucille import system
 
 _POLL_SECONDS = 0.002
 
@@ -24,8 +24,7 @@ class _Forked:
 
     def poll(self) -> int | None:
         if self.returncode is None:
-            ended, status = os.waitpid(self.pid, os.WNOHANG)
-            self.returncode = os.waitstatus_to_exitcode(status) if ended else None
+            self.returncode = system.exit_code_of(self.pid)
         return self.returncode
 
     def wait(self, timeout: float | None = None) -> int:
@@ -42,66 +41,64 @@ Process = subprocess.Popen[bytes] | _Forked
 
 @dataclass
 class LaneProcess:
-    """One that waits for its set-up."""
+    """A process that has started and waits for its set-up, with the socket and the file that it shares."""
 
     process: Process
     connection: socket.socket
-    marker_file: IO[bytes]
+    board_file: IO[bytes]
 
 
 _spares: list[LaneProcess] = []
 
 
 def start_lane_process() -> LaneProcess:
-    """The kernel ends a new one with the thread that calls this."""
+    """Takes a spare, or starts an interpreter, which the kernel ends with the thread that calls this."""
     with contextlib.suppress(IndexError):
         return _spares.pop()
-    (ours, theirs), marker_file = socket.socketpair(), tempfile.TemporaryFile()  # noqa: SIM115
+    (ours, theirs), board_file = socket.socketpair(), tempfile.TemporaryFile()  # noqa: SIM115
     with theirs, contextlib.ExitStack() as on_error:
         on_error.enter_context(ours)
-        on_error.enter_context(marker_file)
-        descriptors = (theirs.fileno(), marker_file.fileno())
+        on_error.enter_context(board_file)
+        descriptors = (theirs.fileno(), board_file.fileno())
         # -P: a csv.py in the working directory must not stand in for the standard library's.
         command = [sys.executable, "-P", "-m", "lucille.runtime.lanes.child", *map(str, (*descriptors, os.getpid()))]
         # Its own session keeps Ctrl-C for the runner, which then drains the lanes.
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors, start_new_session=True)
         on_error.pop_all()
-    return LaneProcess(process, ours, marker_file)
+    return LaneProcess(process, ours, board_file)
 
 
 def fork_spares(count: int) -> None:
-    """Saves lanes their imports. It is safe only before any component is loaded, and never returns in a spare."""
-    if sys.platform != "linux" or threading.active_count() > 1:
+    """Forks processes that can become lanes without importing anything. Call it before any component is loaded."""
+    if not system.can_fork():
         return
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is inherited as ignored, no exit status is kept.
     runner = os.getpid()
     for _ in range(count):
         try:
-            (ours, theirs), marker_file = socket.socketpair(), tempfile.TemporaryFile()  # noqa: SIM115
-            pid = os.fork()
+            (ours, theirs), board_file = socket.socketpair(), tempfile.TemporaryFile()  # noqa: SIM115
+            pid = system.fork_session()
         except OSError:
             return  # They are only a shortcut.
         if not pid:
             for runners_end in (ours, *(spare.connection for spare in _spares)):
                 runners_end.close()
             _spares.clear()
-            _become_lane(theirs.detach(), marker_file.fileno(), runner)
+            _become_lane(theirs.detach(), board_file.fileno(), runner)
         theirs.close()
-        _spares.append(LaneProcess(_Forked(pid), ours, marker_file))
+        _spares.append(LaneProcess(_Forked(pid), ours, board_file))
 
 
-def _become_lane(socket_fd: int, markers_fd: int, runner: int) -> NoReturn:
+def _become_lane(socket_fd: int, board_fd: int, runner: int) -> NoReturn:
     from lucille.runtime.lanes import child
 
-    os.setsid()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    child.main(socket_fd, markers_fd, runner)
+    child.main(socket_fd, board_fd, runner)
     sys.exit()
 
 
 def dismiss_spares(keep: int = 0) -> None:
+    """Ends the spares that the run has no use for."""
     for spare in _spares[keep:]:
-        with spare.connection, spare.marker_file:
-            os.kill(spare.process.pid, signal.SIGKILL)
+        with spare.connection, spare.board_file:
+            system.kill_forked(spare.process.pid)
             spare.process.wait()
     del _spares[keep:]

@@ -5,7 +5,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Self
 
 from lucille.document import Document
-from lucille.runtime.lanes.channel import Parcel
+from lucille.runtime.lanes.channel import PickledChunk
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.messages import Chunk, Flush, Sink
 
@@ -13,7 +13,7 @@ _BYTES_IN_MEMORY = 8 * 1024 * 1024
 
 
 class Spool:
-    """If the lane dies half-way, nothing of the batch has reached the runner's indexer: a file gets no line twice."""
+    """A buffer before the runner's indexer, so that a file gets no line twice if a lane dies within a batch."""
 
     def __init__(self, sink: Sink | None) -> None:
         self._sink = sink
@@ -26,10 +26,10 @@ class Spool:
         for file in self._held.values():
             file.close()
 
-    def hold(self, parcel: Parcel) -> None:
-        if parcel.number not in self._held:
-            self._held[parcel.number] = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        self._held[parcel.number].write(parcel.content)
+    def hold(self, chunk: PickledChunk) -> None:
+        if chunk.number not in self._held:
+            self._held[chunk.number] = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._held[chunk.number].write(chunk.content)
 
     def forward(self, message: Receipt | Flush) -> None:
         """Passes a message on, a receipt after the chunks of its batch."""
@@ -40,5 +40,5 @@ class Spool:
                 file.seek(0)
                 while file.tell() < end:
                     tokens, fields, rendered = pickle.load(file)
-                    self._sink(Chunk(message.number, tokens, list(map(Document.wrap, fields)), rendered=rendered))
-        self._sink(message)
+                    self._sink.put(Chunk(message.number, tokens, list(map(Document.wrap, fields)), rendered=rendered))
+        self._sink.put(message)

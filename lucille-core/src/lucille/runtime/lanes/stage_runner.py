@@ -1,128 +1,203 @@
-"""Takes chunks of documents through one stage."""
+"""Takes chunks of documents through one stage, on the lane's own thread."""
 
 import contextlib
-import itertools
 import logging
-import traceback
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from operator import length_hint
-from pathlib import Path
 from time import perf_counter
 from typing import Any, cast
 
 from lucille.components.conditions import compile_conditions
-from lucille.components.field_stage import FieldStage
-from lucille.components.files import Rejected
-from lucille.components.stage import Stage
-from lucille.document import DROPPED, ID, RUN_ID, SKIPPED, Document
-from lucille.errors import LucilleError, StageError, describe_error
+from lucille.components.counters import batch_counters
+from lucille.components.field_stage import Fields, FieldStage
+from lucille.components.stage import Stage, refuse_batch_result, takes_batches, takes_documents
+from lucille.document import DROPPED, SKIPPED, Document
+from lucille.errors import describe_error
 from lucille.log_masking import document_log
 from lucille.results import StageResult
-from lucille.runtime.lanes.progress_slot import STAGE, TOKEN
-from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, POSITION_BITS, POSITION_MASK, Fault, Receipt
-from lucille.runtime.protocol.messages import Chunk
+from lucille.runtime.lanes.failures import raise_if_fatal
+from lucille.runtime.lanes.progress import NO_STAGE, STAGE, TOKEN, Slot, enter_step
+from lucille.runtime.lanes.stage_output import StageOutput, check_children, serials
+from lucille.runtime.lanes.stage_plan import StagePlan
+from lucille.runtime.protocol.batch import Receipt
+from lucille.runtime.protocol.messages import Chunk, Flush
 
-_MAX_CHUNK_BYTES = 4 * 1024 * 1024
-_CHILD = (Document, Rejected)
-_serials = itertools.count(1)
+Stream = Iterator[Chunk | Receipt | Flush | None]
+"""What flows from stage to stage: each batch's chunks, then its receipt. None says that nothing is ready yet."""
 
 
-class StageRunner:
-    """A started stage, with its conditions, its children, its failures and its metrics.
+@dataclass
+class BatchInHand:
+    """A batch that is in a lane's pipeline."""
 
-    The loop in `_process_each` runs for every document and every stage, and is written for speed.
-    """
+    receipt: Receipt
+    size: int
+    workload: float = 0.0
+    """The seconds for which it keeps its lane busy, where calls that overlap count by their share."""
 
-    def __init__(self, name: str, index: int, stage: Stage, marker: "memoryview[int]") -> None:
-        self.name = name
-        self._index = index
-        self._stage = stage
-        self._marker = marker
+
+class StageRunner(ABC):
+    """One lane's instance of a stage, with its conditions, its children, its failures and its metrics."""
+
+    def __init__(self, plan: StagePlan, stage: Stage) -> None:
+        self.name = plan.name
+        self.stage = stage
+        self._index = plan.index
         self._takes_batches = takes_batches(type(stage))
-        # A subclass may have overridden process_document.
-        self._takes_fields = type(stage).process_document is FieldStage.process_document
         self._conditions = compile_conditions(stage.conditions, stage.condition_policy, stage.context)
 
-    def run(self, chunks: Iterable[Chunk], receipt: Receipt, metrics: StageResult) -> Iterator[Chunk]:
-        """Yields the documents that did not fail, in order, each after its children."""
-        for chunk in chunks:
-            self._marker[TOKEN] = -next(_serials)
-            self._marker[STAGE] = self._index
-            started = perf_counter()
-            for finished in self._process(chunk, receipt, metrics):
-                metrics.seconds += perf_counter() - started
-                yield finished
-                self._marker[STAGE] = self._index
-                started = perf_counter()
+    @abstractmethod
+    def start(self) -> None:
+        """Starts the stage. If this raises, `stop` is not called."""
 
-    def _process(self, chunk: Chunk, receipt: Receipt, metrics: StageResult) -> Iterator[Chunk]:
-        for doc in chunk.docs if document_log.isEnabledFor(logging.DEBUG) else ():
-            with contextlib.suppress(Exception):  # A condition that raises fails its document below.
-                document_log.debug("%s: %s %s", doc.id, "enters" if self._applies(doc) else "bypasses", self.name)
-        if self._takes_fields:
-            return self._process_fields(cast(FieldStage, self._stage), chunk, receipt, metrics)
-        chunk.unflagged = None
-        if self._takes_batches and self._process_together(chunk, metrics):
-            return iter([chunk])
-        return self._process_each(chunk, receipt, metrics)
+    @abstractmethod
+    def stop(self) -> None:
+        """Stops the stage."""
+
+    @abstractmethod
+    def run(self, upstream: Stream, batches: Mapping[int, BatchInHand]) -> Stream:
+        """Yields the documents that did not fail, in order, each after its children. A StageError ends the run."""
 
     def _applies(self, doc: Document) -> bool:
         return not (doc.dropped or doc.skipped) and (self._conditions is None or self._conditions(doc.fields))
 
-    def _process_together(self, chunk: Chunk, metrics: StageResult) -> bool:
-        try:
-            if docs := list(filter(self._applies, chunk.docs)):
-                self._stage.process_batch(docs)
-        except BaseException as error:
-            document_log.debug("%s takes its batch one at a time, after %s", self.name, describe_error(error))
-            return False
-        metrics.documents += len(docs)
-        return True
+    def _goes_together(self, count: int) -> bool:
+        """Whether that many documents go to `process_batch`. One that is tried alone anyway is not paid for twice."""
+        return count > 1 or takes_documents(type(self.stage))
 
-    def _process_fields(
-        self, stage: FieldStage, chunk: Chunk, receipt: Receipt, metrics: StageResult
-    ) -> Iterator[Chunk]:
-        if (batch := chunk.unflagged) is None:
+    def _log_arrival(self, chunk: Chunk) -> None:
+        if document_log.isEnabledFor(logging.DEBUG):
+            for doc in chunk.docs:
+                with contextlib.suppress(Exception):  # A condition that raises fails its document later.
+                    document_log.debug("%s: %s %s", doc.id, "enters" if self._applies(doc) else "bypasses", self.name)
+
+
+class SerialRunner(StageRunner):
+    """Makes one call at a time. Its loops run for every document and every stage, and are written for speed."""
+
+    def __init__(self, plan: StagePlan, stage: Stage, slot: Slot) -> None:
+        super().__init__(plan, stage)
+        self._slot = slot
+        self._is_paced = bool(stage.rate_limit) and not stage.limits_own_rate
+        # A subclass may have overridden process_document.
+        self._takes_fields = type(stage).process_document is FieldStage.process_document and not self._is_paced
+
+    def start(self) -> None:
+        self.stage.start()
+
+    def stop(self) -> None:
+        self.stage.stop()
+
+    def run(self, upstream: Stream, batches: Mapping[int, BatchInHand]) -> Stream:
+        for item in upstream:
+            if isinstance(item, Chunk):
+                yield from self._timed(item, batches[item.number])
+            else:
+                yield item
+
+    def _timed(self, chunk: Chunk, batch: BatchInHand) -> Iterator[Chunk]:
+        """Notes the step and the time, leaving out what later stages and the indexer do between two outputs."""
+        metrics = batch.receipt.stages[self._index]
+        outputs = self._process(chunk, batch.receipt, metrics)
+        while True:
+            batch_counters.set(batch.receipt.counters)
+            enter_step(self._slot, chunk.number, self._index, -next(serials))
+            started = perf_counter()
+            output = next(outputs, None)
+            seconds = perf_counter() - started
+            self._slot[STAGE] = NO_STAGE
+            metrics.seconds += seconds
+            batch.workload += seconds
+            if output is None:
+                return
+            yield output
+
+    def _process(self, chunk: Chunk, receipt: Receipt, metrics: StageResult) -> Iterator[Chunk]:
+        self._log_arrival(chunk)
+        if self._takes_fields and (fields := self._select_fields(chunk)) is not None:
+            yield self._process_fields(fields, chunk, receipt, metrics)
+            return
+        chunk.unflagged = None
+        conditions = self._conditions
+        if self._takes_batches and (docs := self._select_documents(chunk)) is not None:
+            left = {id(doc.fields) for doc in self._process_in_halves(docs)}
+            metrics.documents += len(docs) - len(left)
+            if not left:
+                yield chunk
+                return
+            conditions = lambda fields: id(fields) in left  # noqa: E731
+        yield from self._process_each(chunk, conditions, StageOutput(chunk, receipt, metrics), metrics)
+
+    def _select_documents(self, chunk: Chunk) -> list[Document] | None:
+        """Those to which the stage applies, or None if a condition raises."""
+        try:
+            return list(filter(self._applies, chunk.docs))
+        except Exception:
+            return None
+
+    def _select_fields(self, chunk: Chunk) -> list[Fields] | None:
+        """The fields of those to which the stage applies, or None if a condition raises."""
+        batch = chunk.unflagged
+        if batch is None:
             batch = [fields for doc in chunk.docs if DROPPED not in (fields := doc.fields) and SKIPPED not in fields]
             if len(batch) == len(chunk.docs):
                 chunk.unflagged = batch
             else:
                 batch = [doc.fields for doc in chunk.docs if not (doc.dropped or doc.skipped)]
         try:
-            batch = batch if self._conditions is None else list(filter(self._conditions, batch))
+            return batch if self._conditions is None else list(filter(self._conditions, batch))
         except Exception:
-            yield from self._process_each(chunk, receipt, metrics)
-            return
+            return None
+
+    def _process_in_halves(self, docs: list[Document]) -> list[Document]:
+        """Calls `process_batch`, and again for each half if it raises. Returns the documents left to try alone."""
+        if not docs or not self._goes_together(len(docs)):
+            return docs
+        self._slot[TOKEN] = -next(serials)
+        try:
+            if self._is_paced:
+                self.stage.rate_limiter.wait()
+            refuse_batch_result(self.stage.process_batch(list(docs)))
+            return []
+        except BaseException as error:
+            raise_if_fatal(self.name, error)
+            document_log.debug("%s halves a batch of %d, after %s", self.name, len(docs), describe_error(error))
+        if len(docs) == 1:
+            return docs
+        middle = len(docs) // 2
+        return self._process_in_halves(docs[:middle]) + self._process_in_halves(docs[middle:])
+
+    def _process_fields(self, batch: list[Fields], chunk: Chunk, receipt: Receipt, metrics: StageResult) -> Chunk:
         metrics.documents += len(batch)
-        rest, reasons = iter(batch), {}
+        rest = iter(batch)
+        errors: dict[int, BaseException] = {}
         while left := length_hint(rest):
             try:
-                stage.process_fields(rest)
+                cast(FieldStage, self.stage).process_fields(rest)
                 break
             except BaseException as error:
+                raise_if_fatal(self.name, error)
                 if length_hint(rest) == left:
                     next(rest)  # It raised before it took one.
-                failed = batch[-length_hint(rest) - 1]
-                reasons[id(failed)] = _explain(error)
-                document_log.debug("%s: fails in %s", failed.get(ID), self.name, exc_info=True)
-        yield self._without_failed(chunk, reasons, receipt, metrics) if reasons else chunk
-
-    def _without_failed(self, chunk: Chunk, reasons: dict[int, str], receipt: Receipt, metrics: StageResult) -> Chunk:
-        out = _Filling(chunk)
+                last_taken = batch[-length_hint(rest) - 1]
+                errors[id(last_taken)] = error
+        if not errors:
+            return chunk
+        output = StageOutput(chunk, receipt, metrics)
         for at, doc in enumerate(chunk.docs):
-            if reason := reasons.get(id(doc.fields)):
-                out.leave_out(at)
-                metrics.errors += 1
-                receipt.fail(Fault(chunk.tokens[at], doc.id, self.name, reason))
-        out.take_up_to(len(chunk.docs))
-        return out.pour()
+            if id(doc.fields) in errors:
+                output.fail(at, errors.pop(id(doc.fields)))
+        return output.finish()
 
-    def _process_each(self, chunk: Chunk, receipt: Receipt, metrics: StageResult) -> Iterator[Chunk]:
-        process, conditions, marker = self._stage.process_document, self._conditions, self._marker
-        tokens, docs = chunk.tokens, chunk.docs
-        out = _Filling(chunk)
+    def _process_each(
+        self, chunk: Chunk, conditions: Callable[[Fields], bool] | None, output: StageOutput, metrics: StageResult
+    ) -> Iterator[Chunk]:
+        process = self._process_in_turn if self._is_paced else self.stage.process_document
+        slot, tokens = self._slot, chunk.tokens
         bypassed = 0
-        for at, doc in enumerate(docs):
+        for at, doc in enumerate(chunk.docs):
             fields = doc.fields
             try:
                 if ((DROPPED in fields or SKIPPED in fields) and (doc.dropped or doc.skipped)) or (
@@ -130,92 +205,26 @@ class StageRunner:
                 ):
                     bypassed += 1
                     continue
-                marker[TOKEN] = tokens[at]
+                slot[TOKEN] = tokens[at]
                 if (children := process(doc)) is not None:
-                    out.take_up_to(at)
-                    yield from self._emit(children, doc, tokens[at], out, receipt, metrics)
+                    yield from self._add_children(children, at, output)
             except GeneratorExit:
                 raise
             except BaseException as error:  # Even sys.exit() in a stage costs only its document.
-                out.leave_out(at)
-                metrics.errors += 1
-                receipt.fail(Fault(tokens[at], doc.id, self.name, _explain(error)))
-                document_log.debug("%s: fails in %s", doc.id, self.name, exc_info=True)
-        metrics.documents += len(docs) - bypassed
-        out.take_up_to(len(docs))
-        yield out.pour()
+                output.fail(at, error)
+        metrics.documents += len(chunk.docs) - bypassed
+        yield output.finish()
 
-    def _emit(
-        self, children: Any, parent: Document, token: int, out: "_Filling", receipt: Receipt, metrics: StageResult
-    ) -> Iterator[Chunk]:
-        if type(children) is not list and (
-            isinstance(children, Document | dict | str) or not isinstance(children, Iterable)
-        ):
-            raise StageError(
-                f"process_document returned a {type(children).__name__}. "
-                "Change the document in place and return nothing, or yield children"
-            )
-        position, run_id = token & POSITION_MASK, parent.run_id
+    def _process_in_turn(self, doc: Document) -> Any:
+        self.stage.rate_limiter.wait()
+        return self.stage.process_document(doc)
+
+    def _add_children(self, children: Any, at: int, output: StageOutput) -> Iterator[Chunk]:
+        check_children(children)
+        output.take_up_to(at)
         for child in children:
-            if not isinstance(child, _CHILD) or child is parent:
-                what = "the document itself" if child is parent else f"a {type(child).__name__}"
-                raise StageError(f"process_document yielded {what}; a child must be a new Document")
-            self._marker[TOKEN] = token = next(_serials) << POSITION_BITS | position
-            receipt.children += 1
-            metrics.children += 1
-            if isinstance(child, Rejected):
-                metrics.errors += 1
-                receipt.fail(Fault(token, child.id, self.name, child.reason))
-                continue
-            if run_id is not None:
-                child.fields.setdefault(RUN_ID, run_id)
-            if out.add_child(token, child):
-                yield out.pour()
-                self._marker[TOKEN] = token
-
-
-class _Filling:
-    """A stage's output: the documents of its input, which are copied over only around children and failures."""
-
-    def __init__(self, source: Chunk) -> None:
-        self._source = source
-        self._taken = 0
-        self._chunk = Chunk(source.number, [], [])
-        self._bytes = 0
-
-    def take_up_to(self, end: int) -> None:
-        self._chunk.tokens += self._source.tokens[self._taken : end]
-        self._chunk.docs += self._source.docs[self._taken : end]
-        self._taken = end
-
-    def leave_out(self, at: int) -> None:
-        self.take_up_to(at)
-        self._taken += 1
-
-    def add_child(self, token: int, child: Document) -> bool:
-        """Says whether the chunk is now full."""
-        self._chunk.tokens.append(token)
-        self._chunk.docs.append(child)
-        self._bytes += sum(map(length_hint, child.fields.values()))
-        return len(self._chunk.docs) >= MAX_BATCH_SIZE or self._bytes >= _MAX_CHUNK_BYTES
-
-    def pour(self) -> Chunk:
-        chunk, self._chunk, self._bytes = self._chunk, Chunk(self._source.number, [], []), 0
-        return chunk
-
-
-def takes_batches(stage: type[Stage]) -> bool:
-    return stage.process_batch is not Stage.process_batch
-
-
-def _explain(error: BaseException) -> str:
-    """The reason for a failure, with the line to look at if the cause is in a stage's own code."""
-    reason = describe_error(error)
-    if isinstance(error, LucilleError):
-        return reason
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        if frame.f_globals.get("__name__", "").partition(".")[0] != "lucille":
-            return f"{reason} ({Path(frame.f_code.co_filename).name}:{line})"
-        if frame.f_globals["__name__"].startswith("lucille.builtin."):
-            break
-    return reason
+            # Each child is a new step, so the time limit is for one child and not for all.
+            self._slot[TOKEN] = token = output.add_child(at, child)
+            if output.is_full:
+                yield output.flush()
+                self._slot[TOKEN] = token

@@ -2,8 +2,6 @@
 
 import contextlib
 import logging
-import mmap
-import os
 import pickle
 import queue
 import signal
@@ -12,57 +10,48 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
+from lucille import system
 from lucille.errors import LucilleError, RunStopped, describe_error
 from lucille.log_masking import masked_logger
-from lucille.runtime.lanes.channel import Channel, Forwarded, Granted, Parcel, Setup, log_levels
-from lucille.runtime.lanes.progress_slot import MARKER_BYTES, Step, current_step, marker_in
+from lucille.runtime.lanes.channel import OUT_OF_MEMORY, Channel, Forwarded, Granted, PickledChunk, Setup, log_levels
+from lucille.runtime.lanes.host import Death, Scheduler
+from lucille.runtime.lanes.progress import ProgressBoard, Step
 from lucille.runtime.lanes.spawning import Process, start_lane_process
 from lucille.runtime.lanes.spool import Spool
+from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Claims, Failed, Order, Reporter, Sink, Stop, Stopped
+from lucille.runtime.protocol.messages import Claims, Failed, Order, Sink, Stop, Stopped
 
 _WATCH_SECONDS = 0.1
 _EXIT_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class Death:
-    cause: str
-    """It completes the sentence "The lane ..."."""
-    steps: list[Step | None]
-    """What each lane of the process was doing."""
-    overran: bool
-
-
 class ProcessHost:
-    """Keeps a lane process alive. `on_death` is told of each one that is lost, and says whether to start another."""
+    """The `Host` that keeps a lane process alive, for as long as the scheduler wants another after each death."""
 
     def __init__(
-        self,
-        job: LaneSpec,
-        lanes: range,
-        report: Reporter,
-        sink: Sink | None,
-        on_death: "Callable[[ProcessHost, Death], bool]",
+        self, spec: LaneSpec, plans: list[StagePlan], lanes: range, scheduler: Scheduler, sink: Sink | None
     ) -> None:
         try:
-            self._setup = Setup(sys.path.copy(), log_levels(), pickle.dumps(job, pickle.HIGHEST_PROTOCOL), lanes)
+            pipeline = pickle.dumps((spec, plans), pickle.HIGHEST_PROTOCOL)
         except Exception as error:
             raise LucilleError(
                 f"the pipeline cannot be sent to another process: {describe_error(error)}. "
                 "Put the components in a module that can be imported, or set worker.processes to 0"
             ) from error
-        self._step_limit = job.worker.max_processing_secs
-        self._report = report
+        self.lanes = lanes
+        self._setup = Setup(sys.path.copy(), log_levels(), pipeline, lanes)
+        self._slots_per_lane = slots_per_lane(plans)
+        self._step_limit = spec.worker.max_processing_secs
+        self._scheduler = scheduler
         self._sink = sink
-        self._on_death = on_death
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._steps: dict[Step, float] = {}
         self._stop_order: Stop | None = None
         self._give_up = threading.Event()
+        self._out_of_memory = threading.Event()
         self._stopped_lanes = 0
         # The kernel ties a lane process's life to the thread that spawned it, so this one does all the spawning.
         self._thread = threading.Thread(target=self._supervise, name="lucille-supervisor", daemon=True)
@@ -74,12 +63,14 @@ class ProcessHost:
         self._outbox.put((lane, order))
 
     def forget_orders(self) -> None:
-        """Drops what was sent to a process that has died, so that its successor does not get it."""
         self._outbox = queue.SimpleQueue()
+
+    def steps(self) -> dict[Step, float]:
+        return self._steps
 
     def stop(self, *, abandon: bool) -> None:
         self._stop_order = Stop(abandon)
-        for lane in range(len(self._setup.lanes)):
+        for lane in self.lanes:
             self.send(lane, self._stop_order)
 
     def join(self, deadline: float) -> None:
@@ -88,38 +79,37 @@ class ProcessHost:
         if self._thread.is_alive():
             self._give_up.set()
             self._thread.join(_EXIT_SECONDS)
-            self._report(Failed("a lane did not stop in time, and was killed"))
+            self._scheduler.report(Failed("a lane did not stop in time, and was killed"))
 
     def _supervise(self) -> None:
         try:
             while self._stop_order is None:
                 death = self._run_process()
                 if self._stop_order is None:
-                    if not self._on_death(self, death):
+                    if not self._scheduler.recover(death):
                         return
-                elif self._stopped_lanes < len(self._setup.lanes) and not self._give_up.is_set():
-                    self._report(Failed(f"a lane {death.cause} before its stages were stopped"))
+                elif self._stopped_lanes < len(self.lanes) and not self._give_up.is_set():
+                    self._scheduler.report(Failed(f"a lane {death.cause} before its stages were stopped"))
         except Exception as error:
-            self._report(Failed(f"cannot run a lane process: {describe_error(error)}"))
+            self._scheduler.report(Failed(f"cannot run a lane process: {describe_error(error)}"))
 
     def _run_process(self) -> Death:
+        """Starts a lane process, and returns when it has ended."""
         started = start_lane_process()
         process = started.process
-        with started.connection as ours, started.marker_file as marker_file:
-            marker_file.truncate(len(self._setup.lanes) * MARKER_BYTES)
-            memory = mmap.mmap(marker_file.fileno(), 0)
-            markers = [marker_in(memory, lane) for lane in range(len(self._setup.lanes))]
+        self._out_of_memory.clear()
+        with started.connection as ours, started.board_file as board_file:
+            board_file.truncate(ProgressBoard.size(self.lanes, self._slots_per_lane))
+            board = ProgressBoard(self.lanes, self._slots_per_lane, board_file.fileno())
             channel, outbox = Channel(ours), self._outbox
             reader = threading.Thread(target=self._read, args=(channel,), name="lucille-reader", daemon=True)
             writer = threading.Thread(target=self._write, args=(channel, outbox), name="lucille-writer", daemon=True)
             try:
                 reader.start()
                 writer.start()
-                overran = self._watch(process, reader, markers)
+                overran = self._watch(process, reader, board)
             finally:
-                # The whole group, so that nothing that a stage started is left behind.
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                system.kill_process_tree(process.pid)  # Nothing that a stage started is left behind.
                 process.wait()
             with contextlib.suppress(OSError):
                 ours.shutdown(socket.SHUT_RDWR)
@@ -127,25 +117,24 @@ class ProcessHost:
             outbox.put(None)
             writer.join()
         if overran:
-            return Death(f"spent more than worker.maxProcessingSecs ({self._step_limit:g} s) on a step", overran, True)
-        return Death(_describe_exit(process.wait()), list(map(current_step, markers)), False)
+            cause = f"spent more than worker.maxProcessingSecs ({self._step_limit:g} s) on a step"
+            return Death(self.lanes, cause, overran, overran=True)
+        code = OUT_OF_MEMORY if self._out_of_memory.is_set() else process.wait()
+        suspects = [step for step in board.steps() if not step.throttled]
+        return Death(self.lanes, _describe_exit(code), suspects, overran=False)
 
-    def _watch(
-        self, process: Process, reader: threading.Thread, markers: "list[memoryview[int]]"
-    ) -> list[Step | None] | None:
-        """Returns when the process has ended or must be killed; in that case, with the steps that overran."""
-        since: dict[Step, float] = {}
+    def _watch(self, process: Process, reader: threading.Thread, board: ProgressBoard) -> list[Step]:
+        """Returns when the process has ended or must be killed, with the steps that overran their time."""
         while reader.is_alive() and process.poll() is None and not self._give_up.is_set():
             reader.join(_WATCH_SECONDS)
-            now, steps = time.monotonic(), list(map(current_step, markers))
-            since = {step: since.get(step, now) for step in steps if step}
-            overran = [step if step and now - since[step] > self._step_limit else None for step in steps]
-            if any(overran):
+            self._steps = steps = board.steps()
+            overran = [step for step, seconds in steps.items() if seconds > self._step_limit and not step.throttled]
+            if overran or self._out_of_memory.is_set():
                 return overran
         if not self._give_up.is_set():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_EXIT_SECONDS)
-        return None
+        return []
 
     def _write(self, channel: Channel, outbox: queue.SimpleQueue[object]) -> None:
         try:
@@ -154,8 +143,10 @@ class ProcessHost:
                 channel.send(message)
         except OSError:
             pass  # The supervisor sees the death too.
+        except MemoryError:
+            self._out_of_memory.set()
         except Exception as error:
-            self._report(Failed(f"cannot send a batch to a lane: {describe_error(error)}"))
+            self._scheduler.report(Failed(f"cannot send a batch to a lane: {describe_error(error)}"))
 
     def _read(self, channel: Channel) -> None:
         try:
@@ -164,28 +155,37 @@ class ProcessHost:
                     self._handle(channel.receive(), spool)
         except EOFError:
             pass
+        except MemoryError:
+            self._out_of_memory.set()  # Its lane is killed, so that the document to blame is found.
         except Exception as error:
-            self._report(Failed(f"cannot take a lane's output: {describe_error(error)}"))
+            self._scheduler.report(Failed(f"cannot take a lane's output: {describe_error(error)}"))
 
     def _handle(self, message: Any, spool: Spool) -> None:
         if isinstance(message, logging.LogRecord):
             masked_logger(message.name).handle(message)
             return
-        self._stopped_lanes += isinstance(message, Stopped)
+        if isinstance(message, Stopped):
+            self._stopped_lanes += 1
         with contextlib.suppress(RunStopped):  # Go on reading, so that the lanes can stop.
-            if isinstance(message, Parcel):
+            if isinstance(message, PickledChunk):
                 spool.hold(message)
             elif isinstance(message, Forwarded):
                 spool.forward(message.message)
             else:
-                self._report(message)
+                self._scheduler.report(message)
                 if isinstance(message, Claims):
                     self._outbox.put(Granted(message.number, message.displaced))
 
 
 def _describe_exit(code: int) -> str:
+    if code == OUT_OF_MEMORY:
+        return f"needed more memory than {system.memory_limit()}"
     if code >= 0:
         return f"exited with code {code}"
-    with contextlib.suppress(ValueError):
-        return f"was killed by {signal.Signals(-code).name}"
-    return f"was killed by signal {-code}"
+    try:
+        name = signal.Signals(-code).name
+    except ValueError:
+        return f"was killed by signal {-code}"
+    if name == "SIGKILL":
+        return f"was killed by SIGKILL, as happens at {system.memory_limit()}"
+    return f"was killed by {name}"

@@ -163,9 +163,13 @@ class Receipt:
     deleted: int = 0
     seconds: float = 0.0
     """The time that the pipeline took."""
+    indexer_seconds: float = 0.0
+    """This batch's share of the time that the indexer's calls took."""
     faults: list[Fault] = field(default_factory=list)
     stages: list[StageResult] = field(default_factory=list)
     counters: Counter[str] = field(default_factory=Counter)
+    unknown_outputs: set[int] = field(default_factory=set)
+    """The positions of documents whose outputs a transport could not learn, as from a Java worker."""
     _faults_at: Counter[int] = field(default_factory=Counter)
 
     def fail(self, fault: Fault) -> None:
@@ -184,6 +188,7 @@ class Receipt:
 
     def add_indexing(self, indexing: "Receipt") -> None:
         """Completes the pipeline's receipt with what became of the documents that it handed on."""
+        self.indexer_seconds += indexing.indexer_seconds
         self.succeeded += indexing.succeeded
         self.deleted += indexing.deleted
         self.failed += indexing.failed

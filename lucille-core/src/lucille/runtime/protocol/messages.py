@@ -1,8 +1,9 @@
 """What a runner, its lanes and their indexing loops say to each other, besides receipts."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from lucille.document import Document
 from lucille.runtime.protocol.batch import Claim, Receipt, Unpack
@@ -13,6 +14,8 @@ from lucille.state.ledger.rows import Address
 
 @dataclass
 class Work:
+    """A batch as its lane gets it: without the ids, tags and ledger entries, which stay in the runner."""
+
     number: int
     records: list[Any]
     unpack: Unpack
@@ -24,6 +27,8 @@ class Flush:
 
 @dataclass
 class Stop:
+    """The last order to a lane."""
+
     abandon: bool
     """Whether to leave the work in hand undone."""
 
@@ -46,13 +51,28 @@ class Chunk:
     """What the indexer made of each in a lane process. The documents then hold only their ids."""
 
 
-Sink = Callable[[Chunk | Receipt | Flush], None]
+class Sink(Protocol):
+    """Where a lane puts what its pipeline has made."""
+
+    def put(self, message: Chunk | Receipt | Flush) -> None:
+        """Waits while the indexer is behind. Raises RunStopped if the run is being abandoned."""
+
 
 # To the runner
 
 
+@dataclass
 class Ready:
     """A lane has started its stages and its indexer."""
+
+    lane: int
+
+
+@dataclass
+class Accepted:
+    """A lane whose calls overlap has begun a batch, and has room for another."""
+
+    number: int
 
 
 @dataclass
@@ -62,6 +82,7 @@ class Processed:
     number: int
     documents: int
     seconds: float
+    """How long it would keep a lane busy."""
 
 
 @dataclass
@@ -79,11 +100,24 @@ class Failed:
     """The run cannot go on."""
 
     reason: str
+    out_of_memory: bool = False
+    """If so, a lane process exits instead of sending this, and the runner finds the document to blame."""
 
 
+@dataclass
 class Stopped:
     """A lane has stopped all that it started."""
 
+    counters: Counter[str]
+    """What its components counted after the last receipt."""
 
-Report = Ready | Processed | Claims | Receipt | Failed | Stopped
+
+Report = Ready | Accepted | Processed | Claims | Receipt | Failed | Stopped
 Reporter = Callable[[Report], None]
+
+
+class Runner(Protocol):
+    """The runner as a lane sees it, whether or not they share a process."""
+
+    def report(self, report: Report) -> None:
+        """Takes a report, from any thread."""
