@@ -88,8 +88,7 @@ async def async_generator(self, *arguments):
     [
         (Connector, "execute"),
         (Connector, "post_execute"),
-        (Stage, "process_batch"),
-        (Stage, "start"),
+        (Stage, "check"),
         (Indexer, "commit"),
     ],
 )

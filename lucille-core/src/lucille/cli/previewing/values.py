@@ -37,7 +37,7 @@ class ValueWriter:
         return f"{self._cut(before, old, width)} → {self._cut(after, new, width)}"
 
     def _spell(self, value: Any) -> str:
-        return printable(self.scrub(_spell(value)))
+        return printable(self.scrub.mask_secrets(_spell(value)))
 
     @staticmethod
     def _cut(text: str, value: Any, width: int | None) -> str:

@@ -1,30 +1,43 @@
-"""Tells which part held a connector's run back, from who waited for whom."""
+"""Names the part that held a connector's run back, where the time that it was seen to take shows that."""
 
-from lucille.config.blocks import available_cores
 from lucille.results import ConnectorResult
 from lucille.runtime.protocol.lane_spec import LaneSpec
+from lucille.system import available_cores
 
 _LEAST_SECONDS = 1.0
-_SOURCE_WAITS_LITTLE = 0.25
-_LANES_ARE_BUSY = 0.6
+_BUSY_CONNECTOR = 0.75
+_BUSY_LANES = 0.6
 
 
 def describe_bottleneck(
-    job: LaneSpec, result: ConnectorResult, seconds: float, waited: float, busy: float
+    spec: LaneSpec, result: ConnectorResult, seconds: float, waited: float, in_pipeline: float, in_indexer: float = 0
 ) -> str | None:
-    """Of the run's `seconds`, the connector `waited` for room. `busy` is the lanes' time in the pipeline, added up."""
+    """The bottleneck and what to try, or None if no part was busy for most of the run's `seconds`.
+
+    The connector `waited` for room. `in_pipeline` and `in_indexer` are the seconds of all lanes, added up.
+    """
     if seconds < _LEAST_SECONDS or not result.published:
         return None
-    if waited < _SOURCE_WAITS_LITTLE * seconds:
+    if seconds - waited > _BUSY_CONNECTOR * seconds:
         return "the connector. More lanes will not help; `sync {}` spares later runs what is unchanged."
-    if busy > _LANES_ARE_BUSY * seconds * job.lanes:
-        slowest = max(result.stages, key=lambda stage: stage.seconds, default=None)
-        where = f', most of all "{slowest.name}"' if slowest else ""
-        if job.lanes < available_cores():
-            return f"the pipeline{where}. Try worker.threads: auto."
-        return (
-            f"the pipeline{where}. Each core has a lane, so raise worker.threads only if a stage waits for a service."
-        )
-    if job.writes_in_runner:
+    pipeline_share = in_pipeline / (seconds * spec.lanes)
+    indexer_share = in_indexer / (seconds * (1 if spec.writes_in_runner else spec.lanes))
+    if max(pipeline_share, indexer_share) < _BUSY_LANES:
+        return None
+    if pipeline_share >= indexer_share:
+        return _describe_pipeline(spec, result)
+    if spec.writes_in_runner:
         return "the indexer, which has one writer. Try a larger indexer.batchSize, or an indexer.blacklist."
     return "the indexer. Try a larger indexer.batchSize, or more worker.threads, as each lane sends on its own."
+
+
+def _describe_pipeline(spec: LaneSpec, result: ConnectorResult) -> str:
+    slowest = max(result.stages, key=lambda stage: stage.seconds, default=None)
+    if slowest is None:
+        return "the pipeline." + (" Try worker.threads: auto." if spec.lanes < available_cores() else "")
+    where = f'the pipeline, most of all "{slowest.name}".'
+    if spec.stages[slowest.name].block.get("rateLimit"):
+        return f"{where} Its time includes the waits for its rateLimit."
+    if spec.lanes < available_cores():
+        return f"{where} Try worker.threads: auto or, if it waits for a service, more concurrency on that stage."
+    return f"{where} Each core has a lane, so only more concurrency on that stage can help, if it waits for a service."
