@@ -137,7 +137,8 @@ def test_the_question_is_embedded_by_the_pipelines_stage_which_stays_loaded(conf
     assert Topics.events == [("loaded", None), "closed"]
 
 
-def test_another_indexer_is_asked_one_query_at_a_time_with_the_recorded_model(config, project):
+def test_another_indexer_is_asked_one_query_at_a_time_with_the_recorded_model(config, project, monkeypatch):
+    monkeypatch.syspath_prepend(project.folder)
     project.write("noting_server.py", SERVER)
     with open_index({"pipelines": config["pipelines"], "indexer": {"class": "noting_server.Server"}}) as index:
         [hit] = index.search("tide", mode="hybrid", filters={"year": 2001})

@@ -77,7 +77,7 @@ class Analyzer(dict[str, str]):
         if len(chunk) <= _LONGEST_CACHED:
             if len(self) >= _MOST_CACHED:
                 self.clear()
-            self[chunk] = terms
+            self[chunk] = chunk if terms == chunk else terms  # One string for both takes less memory and time.
         return terms
 
     def words(self, chunk: str) -> list[Word]:
