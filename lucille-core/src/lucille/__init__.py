@@ -18,6 +18,7 @@ from lucille.components.indexer import Delete, DeleteByField, Failure, Indexer, 
 from lucille.components.indexing_options import IndexingOptions
 from lucille.components.new_fields import NewField, NewFields
 from lucille.components.paired_fields import PairedFields
+from lucille.components.rate_limit import RateLimiter
 from lucille.components.search import EmbeddingStage, Hit, SearchQuery
 from lucille.components.settings import FieldName, Settings, setting
 from lucille.components.stage import Stage
@@ -49,9 +50,12 @@ if TYPE_CHECKING:
     from lucille.embedded import EmbeddedIndex
     from lucille.plugins.catalog import install_hint
     from lucille.plugins.hooks import hookimpl
+    from lucille.searching.index import SearchIndex, open_index
 
 # A component imports this package, and must not pay for the runtime.
 _LAZY = {
+    "SearchIndex": "lucille.searching.index",
+    "open_index": "lucille.searching.index",
     "install_hint": "lucille.plugins.catalog",
     "EmbeddedIndex": "lucille.embedded",
     "hookimpl": "lucille.plugins.hooks",
@@ -111,11 +115,13 @@ __all__ = [
     "Packed",
     "PairedFields",
     "Publisher",
+    "RateLimiter",
     "ReadsFiles",
     "Rejected",
     "Remembered",
     "RunResult",
     "RunStopped",
+    "SearchIndex",
     "SearchQuery",
     "Settings",
     "Stage",
@@ -142,6 +148,7 @@ __all__ = [
     "is_tls_failure",
     "load_config",
     "mask_urls",
+    "open_index",
     "parse_path",
     "parse_server_url",
     "publish_file",

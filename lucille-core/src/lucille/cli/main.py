@@ -21,11 +21,13 @@ _COMMANDS = {
     "validate": "inspect_config",
     "render": "inspect_config",
     "search": "search",
+    "evaluate": "evaluate",
     "failures": "failures",
     "replay": "failures",
     "why": "why",
     "verify": "verify",
     "components": "components",
+    "install": "install",
     "new-plugin": "new_plugin",
     "completion": "completion",
 }
