@@ -35,6 +35,7 @@ NEEDS_TORCH = ["lucille-embeddings"]
 LIGHT = ["lucille-core", "lucille-llm", "lucille-parquet", "lucille-prometheus", "lucille-sql", "lucille-xml"]
 """The distributions that are also tested with the lowest versions that they allow."""
 TOOLS = {
+    "wheels": ["hatchling>=1.27"],
     "lint": ["ruff==0.17.*"],
     "types": ["mypy==2.5.*", "import-linter>=2.18,<3"],
     "project": ["grimp", "uv"],
@@ -127,12 +128,14 @@ def for_each(names: list[str]):
     return nox.parametrize("name", names, ids=[name.removeprefix("lucille-") for name in names])
 
 
-@nox.session(venv_backend="none")
+@nox.session
 def wheels(session: nox.Session) -> None:
     """Builds every distribution."""
     shutil.rmtree(WHEELS, ignore_errors=True)
+    install(session, *TOOLS["wheels"])
     for folder in FOLDERS.values():
-        session.run(nox.virtualenv.UV, "build", "--quiet", "--wheel", "--out-dir", WHEELS, folder, log=False)
+        with session.chdir(folder):
+            session.run("hatchling", "build", "--target", "wheel", "--directory", WHEELS, log=False, silent=True)
 
 
 # The quick sessions, which need only Python

@@ -13,7 +13,9 @@ from lucille.cli.signals import StopSignals
 from lucille.components.conditions import compile_conditions
 from lucille.components.deletion import Deletion
 from lucille.components.description import SettingDescription, describe
+from lucille.components.event_loop import EventLoopThread
 from lucille.components.problems import beneath, did_you_mean
+from lucille.components.stage import is_async
 from lucille.config import hocon
 from lucille.config.blocks import PublisherOptions
 from lucille.config.hocon.properties import read_properties
@@ -55,6 +57,7 @@ __all__ = [
     "ConfigLike",
     "Deletion",
     "Environment",
+    "EventLoopThread",
     "Fault",
     "Finding",
     "HookCaller",
@@ -87,6 +90,7 @@ __all__ = [
     "did_you_mean",
     "hocon",
     "ingestion_config",
+    "is_async",
     "is_deletion",
     "load_run_config",
     "loadable",

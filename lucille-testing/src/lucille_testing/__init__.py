@@ -1,6 +1,6 @@
 """Helpers for testing Lucille components and configs."""
 
-from lucille_testing.components import attach_context, process, start_stage
+from lucille_testing.components import attach_context, process, start_stage, stop_stage
 from lucille_testing.history import Event, History
 from lucille_testing.runs import run_config, run_connector, run_stages
 from lucille_testing.sync_histories import play_sync_history
@@ -15,4 +15,5 @@ __all__ = [
     "run_connector",
     "run_stages",
     "start_stage",
+    "stop_stage",
 ]

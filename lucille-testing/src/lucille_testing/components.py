@@ -7,9 +7,15 @@ from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
 from lucille import Component, Document, IndexingOptions, Rejected, Stage, StageError
-from lucille.components.event_loop import EventLoopThread
-from lucille.components.stage import is_async
-from lucille.provisional import RUN_ID, Blueprint, Environment, compile_conditions, read_source
+from lucille.provisional import (
+    RUN_ID,
+    Blueprint,
+    Environment,
+    EventLoopThread,
+    compile_conditions,
+    is_async,
+    read_source,
+)
 
 C = TypeVar("C", bound=Component)
 S = TypeVar("S", bound=Stage)

@@ -69,7 +69,7 @@ class CaseFile:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Raises ConfigError, with files and lines."""
+        """Reads a test file and its config. Raises ConfigError, with files and lines."""
         source = hocon.load(path)
         try:
             contents = _Contents.from_config(source.values)
@@ -86,7 +86,7 @@ class CaseFile:
         return origin.line if origin and origin.line else 1
 
     def run(self, case: Case) -> History:
-        """Of the config, only the pipelines are used. Raises ConfigError if they are not valid."""
+        """Takes the case's document through the pipeline. Raises ConfigError if a pipeline is not valid."""
         connector = IterableConnector(name="test", pipeline=self._pipeline, documents=lambda: [case.document])
         values = {"connectors": [connector], "pipelines": self._config.values["pipelines"], **NO_INDEXER}
         return record(validate(replace(self._config, values=values), self._config_path), keep_state=False)
@@ -121,7 +121,7 @@ def _field_differences(expected: Mapping[str, Any], doc: Document) -> Iterator[s
 
 
 def _spell(value: object) -> str:
-    """As an indexer would send it, in a form that is equal where values are: 1.0 is 1, but neither is true or "1"."""
+    """A value as JSON, for comparing. 1.0 and 1 give the same text, but true and "1" do not."""
 
     def number(text: str) -> float:
         return int(parsed) if (parsed := float(text)).is_integer() else parsed

@@ -1,4 +1,4 @@
-"""Java Lucille's command line, such as `-Dconfig.file=ingest.conf -validate`, in today's spelling."""
+"""Translates Java Lucille's command line, such as `-Dconfig.file=ingest.conf -validate`, into ours."""
 
 _MODES = ("-external", "-distributed")
 _COMMANDS = ("-render", "-validate")

@@ -42,7 +42,10 @@ class _Handler(logging.StreamHandler[TextIO]):
 
 
 def set_up_logging(config: RunConfig, run_id: str | None = None, verbosity: int = 0) -> None:
-    """`verbosity` is -1 for warnings only, 1 to add tracebacks, and 2 to follow each document."""
+    """Sends the log to standard error, masked and in the config's format.
+
+    `verbosity` is -1 for warnings only, 1 to add tracebacks, and 2 to follow each document.
+    """
     handler = _Handler()
     handler.setFormatter(_Formatter(config, run_id))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -34,7 +34,7 @@ def component_schema(cls: type[Component]) -> Schema:
 
 
 def config_schema() -> Schema:
-    """Covers what is installed. A class that it does not know may have any settings."""
+    """The schema of a whole config, with every installed component. Any other class may have any settings."""
     blocks = BLOCKS | {cls.config_key: cls for cls in loadable(Indexer).values() if cls.config_key}
     definitions: Schema = {}
 
@@ -73,7 +73,7 @@ def _schema_of(cls: type[Settings], place: str = "#/") -> Schema:
 
 
 class _Generator(GenerateJsonSchema):
-    """The arguments of these methods are pydantic's core schemas."""
+    """pydantic's schema generator, taught the spellings that HOCON converts. Its methods take core schemas."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
 

@@ -26,7 +26,7 @@ Threads = Annotated[str, AfterValidator(_count_lanes)]
 
 
 class WorkerOptions(Settings):
-    """The lanes. Each is one pipeline with its own indexer."""
+    """How many documents are processed side by side. A lane is one copy of the pipeline, with its own indexer."""
 
     threads: Threads = "1"
     """How many lanes run side by side, or `auto` for one a core. A pipeline's own `threads` wins."""
@@ -49,14 +49,14 @@ class WorkerOptions(Settings):
         return available_cores() if threads == "auto" else int(threads)
 
     def processes_for(self, lanes: int, *, isolate: bool = True) -> int:
-        """How many processes hold that many lanes. Where `processes` does not say, none do unless `isolate`."""
+        """How many processes to start for the lanes. Without `isolate`, the default is none."""
         if self.processes is not None:
             return min(self.processes, lanes)
         return min(available_cores(), lanes) if isolate and IS_POSIX else 0
 
 
 class RunnerOptions(Settings):
-    """The run as a whole."""
+    """Settings of the run as a whole: time limits, allowed failures, and where state is kept."""
 
     connector_timeout: int = 86_400_000
     """Milliseconds after which a connector fails. 0 or less is no limit."""
@@ -85,20 +85,25 @@ def _check_pending(limit: int) -> int:
 class PublisherOptions(Settings):
     """How much may be in flight between a connector and the index."""
 
-    queue_capacity: int = setting(10_000, gt=0)
-    """The most published documents in flight."""
+    queue_capacity: int | None = setting(None, gt=0)
+    """The most published documents in flight. The default is 10,000, or 2,500 for each lane if that is more."""
     max_pending_docs: Annotated[int, AfterValidator(_check_pending)] = -1
     """If positive, it takes the place of `queueCapacity`."""
-    max_pending_bytes: int = setting(32 * 1024 * 1024, gt=0)
-    """The most bytes of published documents in flight. A larger document goes alone."""
+    max_pending_bytes: int | None = setting(None, gt=0)
+    """The most bytes of published documents in flight. The default is 32 MiB for each lane. A larger document goes
+    alone."""
 
-    @property
-    def capacity(self) -> int:
-        return self.max_pending_docs if self.max_pending_docs > 0 else self.queue_capacity
+    def most_documents(self, lanes: int) -> int:
+        if self.max_pending_docs > 0:
+            return self.max_pending_docs
+        return self.queue_capacity or max(10_000, 2_500 * lanes)
+
+    def most_bytes(self, lanes: int) -> int:
+        return self.max_pending_bytes or 32 * 2**20 * lanes
 
 
 class LogOptions(Settings):
-    """The log."""
+    """The format of the log, and how often it reports progress."""
 
     seconds: float = setting(30, gt=0)
     """The time between status lines."""

@@ -60,7 +60,7 @@ def _own_block(values: Mapping[str, Any], key: str | None) -> Mapping[str, Any]:
 
 
 def _refuse_a_forgotten_indexer(values: Mapping[str, Any]) -> None:
-    """The embedded index is the default, but must not quietly take documents that were meant for another."""
+    """Refuses a config that seems to mean another indexer, so that the default index does not take its documents."""
     for key, block in values.items():
         if not isinstance(block, Mapping | list) or key == "indexer":
             continue

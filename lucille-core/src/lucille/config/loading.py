@@ -22,5 +22,5 @@ def read_source(config: ConfigLike, overrides: Mapping[str, str] | None = None) 
 def load_run_config(
     config: ConfigLike, overrides: Mapping[str, str] | None = None, *, needs_connectors: bool = True
 ) -> RunConfig:
-    """Raises ConfigError with every problem."""
+    """Reads and validates a config. Raises ConfigError with every problem."""
     return validate(*read_source(config, overrides), needs_connectors=needs_connectors)

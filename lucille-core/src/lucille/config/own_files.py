@@ -9,7 +9,7 @@ from lucille.errors import LucilleError
 
 
 def output_files(config: RunConfig) -> list[Path]:
-    """Those of the indexer and of the stages. It builds them, and starts none."""
+    """The files that the indexer and the stages write. It builds those components, and starts none."""
     writers = [
         stage
         for pipeline in config.pipelines.values()
@@ -23,7 +23,7 @@ def output_files(config: RunConfig) -> list[Path]:
 
 
 def refuse_to_overwrite(connector: Connector, outputs: Sequence[Path]) -> None:
-    """A folder may hold an output, which is then left out. A source that is itself an output would be lost."""
+    """Refuses a source that is itself an output, and so would be lost. A folder may hold an output."""
     for source in connector.local_sources():
         if source.is_file() and any(output.exists() and source.samefile(output) for output in outputs):
             raise LucilleError(f"{source} is both a source and an output of this run. Write to another file")

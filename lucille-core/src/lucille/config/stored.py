@@ -33,7 +33,7 @@ class StoredConfig:
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        """The text stands alone: it can neither include a file nor read the environment."""
+        """Reads an uploaded config, which can neither include a file nor read the environment."""
         written, includes = parser.parse(text, "config")
         if includes:
             raise refusal("an uploaded config cannot include a file. Paste its text in", includes[0].origin)

@@ -1,4 +1,4 @@
-"""From config values to a RunConfig, or to every problem that they have. It touches nothing."""
+"""Turns config values into a RunConfig, or finds every problem that they have. It opens no source or index."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -35,12 +35,12 @@ class _PipelineBlock(Settings):
 
 
 def validate(source: Source, path: Path | None = None, *, needs_connectors: bool = True) -> RunConfig:
-    """Raises ConfigError with all problems at once, each with its file and line."""
+    """The validated config. Raises ConfigError with all problems at once, each with its file and line."""
     return _Validation(source, path).run(needs_connectors)
 
 
 def scrubber_for(source: Source, path: Path | None) -> Scrubber:
-    """Knows the secrets of a config, as far as its classes can be found, those of disabled stages too."""
+    """The Scrubber for a config that may not be valid. It knows the secrets of disabled stages too."""
     validation = _Validation(source, path, with_disabled=True)
     try:
         return validation.run(needs_connectors=False).scrub
@@ -165,7 +165,7 @@ class _Validation:
         return pipelines
 
     def pipeline_settings(self, name: str, block: Mapping[str, Any]) -> dict[str, Any]:
-        """Java allows any key on a pipeline. One that looks like a misspelt setting is kept, so that it is refused."""
+        """The keys of a pipeline to validate: its settings, and what looks like a misspelt one. Java allows others."""
         known = list(_PipelineBlock.setting_fields())
         settings = {}
         for key, value in block.items():

@@ -110,7 +110,7 @@ class _GuardedPlugin:
 
 
 def _guarded_copy(plugin: object, manager: pluggy.PluginManager) -> _GuardedPlugin:
-    """pluggy abandons a call at the first exception, which would let one plugin silence the others."""
+    """A copy of a plugin whose hooks never raise. pluggy ends a call at an exception, and skips the other plugins."""
     copy = _GuardedPlugin()
     plugin_name = getattr(plugin, "__name__", type(plugin).__name__)
     for name in dir(plugin):

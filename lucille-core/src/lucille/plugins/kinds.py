@@ -1,4 +1,4 @@
-"""The kinds of component, for what looks at all of them."""
+"""The list of the kinds of component, and a search by name across all of them."""
 
 from pathlib import Path
 from typing import cast

@@ -24,7 +24,8 @@ class Outbox:
     ) -> None:
         self._transport = transport
         self._on_seal = on_seal
-        self._max_count, self._max_bytes = options.capacity, options.max_pending_bytes
+        self._max_count = options.most_documents(transport.job.lanes)
+        self._max_bytes = options.most_bytes(transport.job.lanes)
         # Every lane can have one batch in hand and one waiting, with room to spare for the indexers.
         shares = 4 * transport.job.lanes
         self._max_batch_count, self._max_batch_bytes = max(1, self._max_count // shares), self._max_bytes // shares

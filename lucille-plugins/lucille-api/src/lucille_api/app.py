@@ -1,4 +1,4 @@
-"""The application, put together."""
+"""Builds the FastAPI application from the routes and the gate."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

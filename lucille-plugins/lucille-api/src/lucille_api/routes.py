@@ -24,7 +24,7 @@ _CONFIG_TYPES = {
 
 
 def _accepts(*media_types: str) -> Any:
-    """No web page can send these types to another site unasked, as it can a form or plain text."""
+    """A check of the body's type. A web page can post a form or plain text to another site, but not these types."""
 
     def check(request: Request) -> None:
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() not in media_types:
@@ -83,7 +83,7 @@ def run_routes(configs: Configs, runs: Runs) -> APIRouter:
 
     @router.get("/{runId}", responses=documented(404))
     async def get_run(run_id: RunId) -> RunDetails:
-        """Poll it until `done`."""
+        """The state and the counts of one run. Poll it until `done`."""
         return runs.get(run_id).details
 
     @router.post("/{runId}/cancel", responses=documented(404))
@@ -102,7 +102,7 @@ def server_routes(runs: Runs) -> APIRouter:
     @router.get("/livez", response_class=Response)
     @router.get("/readyz", response_class=Response)
     async def probe() -> Response:
-        """Needs no password."""
+        """Answers while the server is up. It needs no password."""
         return Response()
 
     @router.get("/systemstats")

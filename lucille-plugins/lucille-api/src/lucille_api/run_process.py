@@ -47,7 +47,7 @@ def _send(updates: int, update: Update) -> None:
 
 
 def _take_pipes() -> tuple[BinaryIO, int]:
-    """Moves them out of the way of components that read or print."""
+    """Takes standard input and output for the server, so that a component that reads or prints cannot disturb it."""
     orders, updates = os.fdopen(os.dup(0), "rb"), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -31,7 +31,7 @@ class Run:
         self.task = asyncio.create_task(self._carry_out(config, turns))
 
     def cancel(self) -> None:
-        """The first call lets the documents in flight finish, and the second kills."""
+        """Stops the run. The first call lets the documents in flight finish, and the second kills its process."""
         if self.details.state == "queued":
             self.task.cancel()
             self.details.state = "cancelling"

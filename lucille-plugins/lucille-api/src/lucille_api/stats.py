@@ -28,7 +28,7 @@ def _usage(total: int, name_of_rest: str, rest: int) -> dict[str, int | float]:
 
 
 def metrics(runs: Iterable[RunDetails]) -> dict[str, Any]:
-    """Of the runs that have not ended. Documents go by the batch, so there are means but no percentiles."""
+    """The metrics of the active runs. Times are taken for whole batches, so there are means but no percentiles."""
     counters, meters, timers = {}, {}, {}
     for run in runs:
         for connector in () if run.done else run.connectors:

@@ -18,7 +18,7 @@ def outcome_of(result: RunResult) -> Outcome:
 
 
 def failure(run_id: str, reason: str) -> Outcome:
-    """For a run that has no result."""
+    """The outcome of a run that ended without a result."""
     return outcome_of(RunResult(run_id, error=reason))
 
 

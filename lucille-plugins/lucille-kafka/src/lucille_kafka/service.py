@@ -64,7 +64,11 @@ class Service:
         self._subscription = Subscription(wanted, topics, options.metadata_max_age_ms / 1000)
         self._job = job = _part_for(role, job)
         limits = PublisherOptions.from_config(job.environment.config.get("publisher") or {})
-        self._window = Window(_SPANS_A_LANE * job.lanes + _SPANS_IN_DISPATCH, limits.capacity, limits.max_pending_bytes)
+        self._window = Window(
+            _SPANS_A_LANE * job.lanes + _SPANS_IN_DISPATCH,
+            limits.most_documents(job.lanes),
+            limits.most_bytes(job.lanes),
+        )
         self._on_error = on_error
         self._logs_failures = logs_failures
         self.counts = ConnectorResult(job.pipeline, "running", stages=[StageResult(name) for name in job.stages])

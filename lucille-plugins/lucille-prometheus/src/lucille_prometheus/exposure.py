@@ -1,4 +1,4 @@
-"""The two ways to Prometheus. Neither fails a run."""
+"""Serves metrics for Prometheus to scrape, or pushes them to a gateway. A failure of either is only logged."""
 
 import logging
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Follows runs and workers. Without a `prometheus` block, it imports nothing more."""
+"""The hooks that follow runs and workers. Without a `prometheus` block, it imports nothing more."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any

@@ -55,7 +55,7 @@ def _families(labels: Sequence[str], counts: Counts, *, is_final: bool) -> Itera
 
 
 class LiveCounts(Collector):
-    """Reads `counts` at each scrape, so that counting costs the documents nothing."""
+    """A collector that reads `counts` at each scrape, so that the run does no work for its metrics."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self._labels = labels

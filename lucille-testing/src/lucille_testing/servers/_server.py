@@ -176,7 +176,7 @@ class Server:
         return {**options, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
     def _serves(self, pid: int) -> bool:
-        """Nothing is sent to the port until it is known to be this server's."""
+        """Whether the server is ready. Nothing is sent to the port until it is known to be this server's."""
         try:
             process = psutil.Process(pid)
             sockets = [each for member in (process, *process.children(True)) for each in member.net_connections("tcp")]

@@ -27,7 +27,7 @@ def read_properties(text: str, name: str) -> Iterator[tuple[str, str, Origin]]:
 
 
 def to_block(properties: Iterable[Property], *, is_override: bool = False) -> Block:
-    """The last value of a key wins. As in Java, `a.b` wins over `a` in either order."""
+    """Nests flat keys into a block. The last value of a key wins, and as in Java `a.b` always wins over `a`."""
     latest = {tuple(path): (value, origin) for path, value, origin in properties}
     for path, (_, origin) in latest.items():
         if len(path) > MAX_DEPTH:

@@ -266,7 +266,7 @@ class _Resolver:
         return self._report(f"${{{name}}} {fix}", node.origin)
 
     def _find(self, path: KeyPath, scope: Scope) -> Result | None:
-        """None if the config has no such key, and only then is the environment asked."""
+        """Looks up a key of the config. Only if that gives None is the environment asked."""
         around = [scope.earlier[path[:length]] for length in range(len(path), 0, -1) if path[:length] in scope.earlier]
         if not around:
             return self._descend(self.result(self.root), path)
@@ -330,7 +330,7 @@ def _addresses_elements(value: Object) -> bool:
 
 
 def _as_list(value: Value) -> list[Stack] | None:
-    """Next to a list, an object with numbers for keys is one too: that is how `.properties` spell lists."""
+    """Reads an object with numbers for keys as a list, which is how `.properties` files spell one."""
     if isinstance(value, Object):
         return [value.fields[key] for key in sorted(filter(_is_index, value.fields), key=int)] or None
     return value if isinstance(value, list) else None

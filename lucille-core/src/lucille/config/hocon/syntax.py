@@ -76,7 +76,7 @@ def refusal(message: str, origin: Origin | None) -> ConfigError:
 
 
 def from_python(value: Any, depth: int = 0) -> Node:
-    """Dicts and lists become blocks and arrays. Anything else is carried through untouched."""
+    """The statements for a Python value. Dicts and lists become blocks and arrays, and all else stays as it is."""
     if depth > MAX_DEPTH:
         raise refusal(f"the config nests more than {MAX_DEPTH} levels deep, or contains itself", None)
     if is_config_tree(value):

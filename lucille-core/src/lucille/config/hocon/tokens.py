@@ -37,7 +37,7 @@ def parse_word(text: str) -> Scalar:
 
 
 def _to_number(text: str) -> int | float | None:
-    """As in Java, a whole float is an integer, and digits that overflow 64 bits are no number at all."""
+    """Reads a number as Java does: a whole float is an integer, and digits that overflow 64 bits are not a number."""
     rounded = float(text)
     if not text.lstrip("-").isdecimal():
         return int(rounded) if rounded.is_integer() and abs(rounded) < _LONG_RANGE else rounded
