@@ -1,13 +1,20 @@
 """Politeness. The clock is the test's own, or only the order of events is checked."""
 
 import threading
+from functools import partialmethod
 from types import SimpleNamespace
 
 import pytest
 
+from lucille import RunStopped
 from lucille_testing.http_fakes import Response
 from lucille_web.crawler import hosts, pace
 from lucille_web.crawler.pace import Pace
+from lucille_web.retries import Retries
+
+
+def call_without_sleeping(retries, call, request, sleep):
+    return call(retries, request, lambda seconds: None)
 
 
 @pytest.fixture
@@ -22,13 +29,9 @@ def clock(monkeypatch):
             clock.now += timeout
             return False
 
-    class Event(threading.Event):
-        def wait(self, timeout=None):
-            return self.is_set()
-
     monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(pace, "threading", SimpleNamespace(Condition=Condition))
-    monkeypatch.setattr(hosts, "threading", SimpleNamespace(Event=Event, Lock=threading.Lock))
+    monkeypatch.setattr(Retries, "call", partialmethod(call_without_sleeping, Retries.call))
     return clock
 
 
@@ -84,6 +87,15 @@ def test_requests_overlap_up_to_the_concurrency(site, crawl, monkeypatch):
     site.pages |= {f"/{number}": answer for number in range(12)}
     crawl()
     assert (max(counts), len(counts), crawl.failed) == (4, 12, {})
+
+
+def test_a_pause_ends_with_the_run():
+    def stopped():
+        raise RunStopped
+
+    (host := Pace(1, delay=0)).back_off(3600)
+    with pytest.raises(RunStopped), host.turn(stopped):
+        pass
 
 
 def test_fewer_requests_overlap_while_a_host_is_slow():

@@ -71,7 +71,7 @@ def test_pages_that_nothing_links_to_are_deleted(site, crawl, crawled):
 @pytest.mark.parametrize(
     ("path", "answer"),
     [
-        *[("/hub", Response(status)) for status in (401, 403, 429, 500, 503)],
+        *[("/hub", Response(status)) for status in (202, 401, 403, 429, 500, 503)],
         ("/hub", hang_up),
         ("/hub", Response(302, b"", {"Location": "/login?next=/hub"})),
         ("/hub", Response(302, b"", {"Location": "http://accounts.invalid/"})),
@@ -119,16 +119,29 @@ def test_a_failing_file_does_not_hold_back_deletions(site, crawl):
     assert crawl() == ["/", "/file"]
 
 
-@pytest.mark.parametrize("answer", [Response(503), Response(403), Response(200, b"<urlset><url>")])
+def test_a_403_means_no_robots_txt_only_if_there_was_none(site, crawl):
+    site.page("/")
+    site.pages["*"] = Response(403)
+    assert (crawl(), crawl.failed) == (["/"], {})
+    site.file("/robots.txt", b"User-agent: *\nDisallow: /private")
+    crawl()
+    del site.pages["/robots.txt"]
+    assert crawl() == crawl() == ["/"]
+    assert "robots.txt any more" in crawl.failed["/"]
+
+
+@pytest.mark.parametrize(
+    "answer", [Response(503), Response(403), Response(200, b"<urlset><url>"), Response(200, b"<html>Sign in")]
+)
 def test_the_pages_of_an_unreadable_sitemap_stay(site, crawl, answer):
     site.page("/")
     site.page("/listed")
-    site.file("/robots.txt", f"Sitemap: {site.url}/sitemap.xml".encode())
     site.file("/sitemap.xml", f"{site.url}/listed".encode())
     crawl()
     site.pages["/sitemap.xml"] = answer
-    assert crawl() == ["/", "/listed"]
+    assert crawl() == crawl() == ["/", "/listed"]
     assert list(crawl.failed) == ["/sitemap.xml"]
+    assert (crawl(excludes=["sitemap"]), crawl.failed) == (["/"], {})
 
 
 @pytest.mark.parametrize("limit", [{"maxDepth": 1}, {"maxPages": 2}])

@@ -34,6 +34,7 @@ class BucketStorage(Storage):
     """
 
     concurrent_reads: ClassVar[int] = 16
+    changes_in_place: ClassVar[bool] = False  # A download is one whole version.
     uri_form: ClassVar[str]
     """How a location is written, for messages."""
     uri_base: ClassVar[re.Pattern[str]] = re.compile(r"[^:]+://(?P<bucket>[^/]+)")

@@ -147,7 +147,7 @@ class WebCrawler(MakesRequests, Connector):
         manners = Manners(self.user_agent, self.obey_robots, self.concurrency, self.delay.total_seconds(), retries)
         with (
             self.create_client() as client,
-            closing(Hosts(client, manners, self._headers_by_origin)) as hosts,
+            closing(Hosts(client, manners, self._headers_by_origin, publisher)) as hosts,
             closing(Frontier()) as frontier,
         ):
             self._crawl(hosts, frontier, publisher)

@@ -109,7 +109,7 @@ class Crawl:
         canonical = page.canonical
         if canonical and canonical != link.url and not page.noindex and not self._discovery.why_out_of_scope(canonical):
             # Whether this page is needed depends on what its canonical URL turns out to hold.
-            self._discovery.add(link._replace(url=canonical, referrer=link.url, depth=link.depth + 1))
+            self._discovery.add(Link(canonical, link.depth + 1, link.url))
             self._frontier.set_alias(link.url, canonical, json.dumps(vars(page)))
         else:
             self._publish_unless_unwanted(link.url, page, body)

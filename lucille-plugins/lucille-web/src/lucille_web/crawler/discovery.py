@@ -103,26 +103,32 @@ class Discovery:
                 continue  # The seeds fail with this reason.
             self._read_named_sitemaps(named, f"{origin}/robots.txt", nesting=0)
             for url in (f"{folder}sitemap.xml", f"{origin}/sitemap.xml"):
-                self.read_sitemap(url, is_guess=True)
+                if not self.scope.excludes(url):
+                    self.read_sitemap(url, is_guess=True)
 
     def read_sitemap(self, url: str, referrer: str | None = None, *, is_guess: bool = False, nesting: int = 0) -> None:
         if not self.frontier.add_sitemap(url):
             return
+        is_expected = not is_guess or self.hosts.site_files.was_read(url)
         try:
             if not self.hosts.allows(url):
                 return
             content = self.hosts.download(url, MAX_SITEMAP_BYTES + 1, self._may_request_sitemap)
             if isinstance(content, bytes):
                 self._add_entries(url, content, nesting)
+                self.hosts.site_files.note_read(url)
             elif content in (404, 410) and referrer is not None:
                 self.report_dead_link(Link(url, referrer=referrer), content)
-            elif not is_guess:
-                self.fail(url, f"cannot read this sitemap: the server answered {content}")
+            elif not is_guess or (is_expected and content not in (404, 410)):
+                self._fail(url, f"the server answered {content}")
         except NotASitemap as error:
-            if not is_guess:
-                self.fail(url, str(error))
+            if is_expected:
+                self._fail(url, str(error))
         except (*REQUEST_ERRORS, BadSitemap) as error:
-            self.fail(url, f"cannot read this sitemap: {describe_failure(error)}")
+            self._fail(url, describe_failure(error))
+
+    def _fail(self, sitemap: str, reason: str) -> None:
+        self.fail(sitemap, f"cannot read this sitemap: {reason}. To do without it, add it to excludes")
 
     def _may_request_sitemap(self, url: str) -> bool:
         return self.scope.has_host_of(url) and self.hosts.allows(url)

@@ -115,7 +115,7 @@ class Fetcher:
         """The outcome, or None if the page must be asked for again without conditions."""
         status = response.status_code
         directives = header_directives(response.headers.get_list("X-Robots-Tag"), self.agent)
-        if response.is_success:
+        if status in (200, 203, 204):  # A firewall's challenge may come as a 202.
             return self._download(response, directives)
         with suppress(UnreadableBody, httpx.HTTPError):
             read_body(response, _MAX_DRAINED_BYTES)  # The connection can be used again only after the body's end.

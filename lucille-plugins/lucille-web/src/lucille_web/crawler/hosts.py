@@ -9,8 +9,10 @@ from typing import TypeVar
 import httpx
 from protego import Protego
 
+from lucille import Publisher
 from lucille_web.client import FETCH_ERRORS, describe_failure, get_once, is_same_site, read_body, redirect_target
 from lucille_web.crawler.pace import HostUnavailable, Pace
+from lucille_web.crawler.site_files import SiteFiles
 from lucille_web.crawler.urls import origin_of
 from lucille_web.retries import TEMPORARY_STATUSES, BadStatus, Retries
 
@@ -49,18 +51,22 @@ class _Host:
 class Hosts:
     """Sends the requests of one crawl. Any thread may call it. `credentials` has the headers for each origin."""
 
-    def __init__(self, client: httpx.Client, manners: Manners, credentials: Mapping[str, Mapping[str, str]]) -> None:
+    def __init__(
+        self, client: httpx.Client, manners: Manners, credentials: Mapping[str, Mapping[str, str]], publisher: Publisher
+    ) -> None:
+        self.site_files = SiteFiles(publisher)
+        self._sleep = publisher.sleep
         self._client = client
         self._manners = manners
         self._credentials = credentials
         self._hosts: dict[str, _Host] = {}
         self._lock = threading.Lock()
-        self._closed = threading.Event()
+        self._is_closed = False
 
     def close(self) -> None:
         """Ends every wait, so that the threads of a stopped crawl finish."""
         with self._lock:
-            self._closed.set()
+            self._is_closed = True
             for host in self._hosts.values():
                 host.pace.close("the crawl has ended")
 
@@ -78,7 +84,7 @@ class Hosts:
         if host.failures_in_a_row >= FAILURES_BEFORE_NO_RETRIES:
             retries = replace(retries, count=0)
         try:
-            result = retries.call(lambda: self._attempt(host, url, read, headers or {}), self._closed.wait)
+            result = retries.call(lambda: self._attempt(host, url, read, headers or {}), self._sleep)
         except (BadStatus, httpx.TransportError) as error:
             host.failures_in_a_row += 1
             host.unanswered_in_a_row = host.unanswered_in_a_row + 1 if isinstance(error, httpx.TransportError) else 0
@@ -103,7 +109,7 @@ class Hosts:
         return content
 
     def _attempt(self, host: _Host, url: str, read: Callable[[httpx.Response], T], headers: Mapping[str, str]) -> T:
-        with host.pace.turn():
+        with host.pace.turn(check=lambda: self._sleep(0)):
             started = time.monotonic()
             try:
                 with get_once(self._client, httpx.URL(url), {**host.headers, **headers}) as response:
@@ -123,7 +129,7 @@ class Hosts:
     def _host(self, url: str) -> _Host:
         origin = origin_of(url)
         with self._lock:
-            if self._closed.is_set():
+            if self._is_closed:
                 raise HostUnavailable("the crawl has ended")
             if origin not in self._hosts:
                 headers = {"user-agent": self._manners.user_agent}
@@ -148,6 +154,10 @@ class Hosts:
             content = self.download(url, MAX_ROBOTS_BYTES, may_follow=lambda target: True)
         except REQUEST_ERRORS as error:
             return f"cannot read {url}: {describe_failure(error)}"
+        if isinstance(content, bytes):
+            self.site_files.note_read(url)
+        elif content not in (404, 410) and self.site_files.was_read(url):
+            return f"cannot read {url} any more: the server answered {content}"
         robots = Protego.parse(content.decode("utf-8-sig", "replace") if isinstance(content, bytes) else "")
         delay = robots.crawl_delay(self._manners.user_agent) or 0
         if delay > self._manners.retries.longest_retry_after:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from lucille import LucilleError
@@ -36,14 +36,18 @@ class Pace:
         return 1 if self.delay else int(self._limit)
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Waits until a request may start. Raises HostUnavailable once `close` is called."""
+    def turn(self, check: Callable[[], object]) -> Iterator[None]:
+        """Waits until a request may start. Raises HostUnavailable once `close` is called.
+
+        During a pause, `check` is called every second, and may raise to end the wait.
+        """
         with self._changed:
             while self._refusal is None:
                 wait = max(self._paused_until, self._last_end + self.delay) - time.monotonic()
                 if wait <= 0 and self._running < self.limit:
                     break
-                self._changed.wait(wait if wait > 0 else None)
+                check()
+                self._changed.wait(min(wait, 1) if wait > 0 else None)
             else:
                 raise HostUnavailable(self._refusal)
             self._running += 1

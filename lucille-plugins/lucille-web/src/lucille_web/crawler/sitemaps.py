@@ -51,7 +51,7 @@ def read_sitemap(content: bytes) -> Iterator[Entry]:
     elif _SITEMAP_ROOT.search(content, 0, 4096):
         yield from _read_xml(content)
     else:
-        raise NotASitemap("it is not a sitemap")
+        raise NotASitemap("it holds something else")
 
 
 def _read_xml(content: bytes) -> Iterator[Entry]:

@@ -19,7 +19,7 @@ TRACKING_PARAMETERS = (
 _ESCAPE = re.compile("%([0-9a-fA-F]{2})")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
-_INDEX_PAGE = re.compile(r"(?<=/)(?:index\.(?:html?|php)|default\.(?:html?|aspx?))$", re.IGNORECASE)
+_INDEX_PAGE = re.compile(r"(?<=/)index\.html?$", re.IGNORECASE)
 
 
 class Normalizer:
