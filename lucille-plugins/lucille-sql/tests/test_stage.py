@@ -2,7 +2,7 @@ import pytest
 
 from lucille import ConfigError, Document, LucilleError, StageError
 from lucille_sql.stage import QueryDatabase
-from lucille_testing import attach_context
+from lucille_testing import attach_context, run_stages
 
 LOOKUP = {
     "sql": "SELECT id, title FROM books WHERE shelf = ? AND shelf LIKE 's%' AND shelf <> '?' /* ? */ ORDER BY id -- ?",
@@ -69,6 +69,28 @@ def test_a_lost_connection_is_opened_again(start, books):
     books.cut_connections()
     stage.process_document(doc := Document("a", shelf="sky"))
     assert doc["titles"] == "100% :sky?"
+
+
+@pytest.mark.parametrize("source", ["postgres"], indirect=True)
+def test_queries_overlap_on_connections_of_their_own(source):
+    # The first query returns only once a second one runs beside it.
+    source.run(
+        "CREATE SEQUENCE arrivals",
+        """CREATE FUNCTION meet(n int) RETURNS int AS $$ BEGIN
+            PERFORM nextval('arrivals');
+            WHILE (SELECT last_value FROM arrivals) < 2 AND clock_timestamp() < now() + '60 s' LOOP
+                PERFORM pg_sleep(0.01);
+            END LOOP;
+            RETURN n + (SELECT least(last_value, 2) FROM arrivals);
+        END $$ LANGUAGE plpgsql""",
+    )
+    lookup = {"sql": "SELECT meet(?) AS n", "keyFields": ["k"], "inputTypes": ["Integer"], "fieldMapping": {"n": "n"}}
+    stages = [
+        {"class": "EmitNestedChildren", "dropParent": True},
+        {"class": QueryDatabase, **source.settings, **lookup},
+    ]
+    history = run_stages(stages, [{"id": "all", "___children": [{"id": str(k), "k": k} for k in range(60)]}])
+    assert [doc["n"] for doc in history.indexed] == [k + 2 for k in range(60)]
 
 
 @pytest.mark.parametrize("source", ["mariadb"], indirect=True)

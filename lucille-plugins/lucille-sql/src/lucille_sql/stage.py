@@ -1,10 +1,11 @@
 """The stage that enriches documents from a database."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from lucille import ConfigError, Document, FieldName, Stage, StageError
-from lucille_sql.database import DatabaseError
+from lucille import ConfigError, Document, FieldName, Stage, StageError, setting
+from lucille_sql.database import Database, DatabaseError
 from lucille_sql.settings import UsesDatabase
 from lucille_sql.statements import split_at_placeholders
 
@@ -15,7 +16,7 @@ class QueryDatabase(UsesDatabase, Stage):
     """Runs an SQL query with values from the document, and adds the columns of its rows to fields.
 
     Each `?` takes the first value of a key field, as a parameter and never as SQL. A document that lacks a key field
-    fails. Several rows make a list, and NULL adds nothing. Documents of one batch that have the same keys share one
+    fails. Several rows make a list, and NULL adds nothing. Neighbouring documents with the same keys share one
     query. A lost connection is opened again; if the database stays away, the run ends with the rest pending.
 
     Example:
@@ -37,9 +38,15 @@ class QueryDatabase(UsesDatabase, Stage):
     """What each of them is converted to. A `Date` is the day of an instant in `timeZone`."""
     field_mapping: dict[str, FieldName]
     """Column labels, in any letter case, with the field that each is added to."""
+    concurrency: int = setting(4, ge=1, le=1024, tuning=True)
+    """How many queries each lane keeps in flight, each on a connection of its own. With SQLite it is 1."""
+
+    limits_own_rate = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self._backend == "sqlite":
+            self.concurrency = 1  # There is no server to wait for.
         self._pieces = split_at_placeholders(self.sql, self._backend)
         if len(self.input_types) != len(self.key_fields):
             raise ConfigError("needs one type for each of keyFields", at="inputTypes")
@@ -50,15 +57,20 @@ class QueryDatabase(UsesDatabase, Stage):
         return self.describe_database()
 
     def start(self) -> None:
-        self._database = self.connect(self.context.log)
+        first = self.connect(self.context.log)
+        self._idle = deque([first])
         try:
-            self._database.check("sql", self._pieces)
+            first.check("sql", self._pieces)
         except DatabaseError:
             self.stop()
             raise
 
     def stop(self) -> None:
-        self._database.close()
+        while self._idle:
+            self._idle.pop().close()
+
+    def documents_per_call(self) -> int:
+        return 25
 
     def process_batch(self, docs: Sequence[Document]) -> None:
         typed_fields = list(zip(self.key_fields, self.input_types, strict=True))
@@ -81,21 +93,34 @@ class QueryDatabase(UsesDatabase, Stage):
         return {"Double": doc.get_float, "Boolean": doc.get_boolean}.get(kind, doc.get_int)(name)
 
     def _look_up(self, key: Sequence[Any]) -> list[tuple[str, Any]]:
+        database = self._take_connection()
         try:
-            return self._query(key)
-        except DatabaseError:
-            if self._database.is_alive():
-                raise
+            try:
+                return self._query(database, key)
+            except DatabaseError:
+                if database.is_alive():
+                    raise
+            lost, database = database, self._connect_or_end_run()
+            lost.close()
+            return self._query(database, key)
+        finally:
+            self._idle.append(database)
+
+    def _take_connection(self) -> Database:
         try:
-            fresh = self.connect(self.context.log)
+            return self._idle.pop()
+        except IndexError:
+            return self._connect_or_end_run()
+
+    def _connect_or_end_run(self) -> Database:
+        try:
+            return self.connect(self.context.log)
         except DatabaseError as error:
             raise StageError(f"the database is out of reach: {error}", fatal=True) from error
-        self._database.close()
-        self._database = fresh
-        return self._query(key)
 
-    def _query(self, key: Sequence[Any]) -> list[tuple[str, Any]]:
-        with self._database.query("sql", self._pieces, key) as result:
+    def _query(self, database: Database, key: Sequence[Any]) -> list[tuple[str, Any]]:
+        self.rate_limiter.wait()
+        with database.query("sql", self._pieces, key) as result:
             cells = [
                 (field, result.value(row, result.position(label, "fieldMapping")))
                 for rows in result.batches
