@@ -1,3 +1,4 @@
+import gzip
 import os
 import threading
 from pathlib import Path
@@ -82,6 +83,12 @@ def test_filtered_files_get_no_tombstones(walk, write):
     assert publisher.is_complete
 
 
+def test_folders_below_a_path_are_excluded_by_name(walk, write):
+    write(".d/a.txt"), write(".d/x/.git/b.txt"), write(".d/old notes/c.txt"), write(".d/x/old notes")
+    publisher = walk(".d", filterOptions={"excludeFolders": ["[.].*", "old notes"]})
+    assert names(publisher) == [".d/a.txt", ".d/x/old%20notes"]
+
+
 def test_a_cutoff_drops_old_files_but_keeps_their_documents(walk, write):
     write("d/new.txt")
     os.utime(old := write("d/old.txt"), (0, 0))
@@ -122,6 +129,15 @@ def test_content_has_a_limit(walk, write):
     Path("link").symlink_to("big")
     publisher = walk("big", "link", fileOptions={"maxContentBytes": 100})
     assert ["maxContentBytes" in each.reason for each in publisher.rejected] == [True, True]
+
+
+def test_a_file_that_would_not_fit_in_memory_fails_alone(walk, write, monkeypatch):
+    monkeypatch.setattr("lucille.builtin.connectors.file_reader.memory_limit_bytes", lambda: 9 * 2**20)
+    fits = os.urandom(3 * 2**20)
+    write("fits", fits), write("big", fits + b"x"), write("big.gz", gzip.compress(bytes(4 * 2**20)))
+    publisher = walk("big", "big.gz", "fits", fileOptions={"handleCompressedFiles": True})
+    assert [doc["file_content"] for doc in publisher.published] == [fits]
+    assert ["too large to load within the limit of" in each.reason for each in publisher.rejected] == [True, True]
 
 
 def test_only_what_changed_is_read(walk, write):

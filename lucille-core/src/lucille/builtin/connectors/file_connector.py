@@ -155,7 +155,7 @@ class FileConnector(ReadsFiles, Connector):
 
     def _list(self, publisher: Publisher, storage: Storage, root: str) -> Iterator[FileInfo]:
         """Yields the files to read, and accounts for the others."""
-        for found in _listing(storage, root, self._filter.skips):
+        for found in _listing(storage, root, partial(self._filter.skips, root)):
             if isinstance(found, Unlisted):
                 self._listed_all = False
                 publisher.reject(self._reader.doc_id(found.uri), f"cannot list {found.uri}: {found.reason}")
@@ -221,6 +221,8 @@ class FileConnector(ReadsFiles, Connector):
 
     def _move(self, storage: Storage, file: FileInfo, folder: str) -> None:
         try:
+            if scheme_of(folder) == "file":  # It is there after any run that read a file, as with CSVConnector.
+                Path(to_path(folder)).mkdir(parents=True, exist_ok=True)
             if storage.has_changed(file):
                 self.context.warn(f"{file.uri} has changed since it was read, so it stays for the next run.")
             else:

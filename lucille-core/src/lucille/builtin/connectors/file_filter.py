@@ -3,6 +3,7 @@
 import posixpath
 import time
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from lucille import FileInfo
 from lucille.builtin.connectors.file_options import FilterOptions
@@ -15,6 +16,7 @@ class FileFilter:
     def __init__(self, options: FilterOptions, move_targets: Iterable[str]) -> None:
         self._includes = options.includes
         self._excludes = options.excludes
+        self._excluded_folders = options.exclude_folders
         cutoff = options.last_modified_cutoff
         self._oldest_ns = None if cutoff is None else time.time_ns() - int(cutoff.total_seconds() * 1e9)
         self.accepts_all = not (self._includes or self._excludes or cutoff is not None)
@@ -28,8 +30,15 @@ class FileFilter:
             return False
         return not self._includes or any(pattern.matches(file.name) for pattern in self._includes)
 
-    def skips(self, folder_uri: str) -> bool:
-        return folder_uri.rstrip("/") in self._skipped
+    def skips(self, root: str, folder_uri: str) -> bool:
+        """Whether the walk from `root` stays out of this folder."""
+        folder = folder_uri.rstrip("/")
+        if folder in self._skipped:
+            return True
+        if not self._excluded_folders or folder == root.rstrip("/"):
+            return False
+        name = unquote(folder.rpartition("/")[2])
+        return any(pattern.matches(name) for pattern in self._excluded_folders)
 
 
 def folder_key(location: str) -> str:

@@ -16,6 +16,8 @@ class FilterOptions(Settings):
     """If given, a file's name must match one of these Java regexes. In a bucket or an archive, its whole key must."""
     excludes: list[Pattern] = []
     """A file whose name matches one of these is not read."""
+    exclude_folders: list[Pattern] = []
+    """A folder below a path is not entered if its own name matches one of these, such as `node_modules`."""
     paths_to_skip: list[str] = []
     """Folders that are not entered, each as a local path or a URI."""
     last_modified_cutoff: timedelta | None = None

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import time
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -15,10 +16,12 @@ from lucille.builtin.connectors.file_filter import FileFilter
 from lucille.builtin.connectors.file_options import FileOptions
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
 from lucille.java import format_instant
-from lucille.system import memory_limit
+from lucille.system import memory_limit, memory_limit_bytes
 
 _ARCHIVES = {".zip": zip_entries, ".tar": tar_entries}
 _PIECE_BYTES = 2**20
+_COPIES_IN_A_RUN = 3
+"""How many times its size a loaded file may take, on its way to the index."""
 
 
 @dataclass(slots=True)
@@ -145,6 +148,11 @@ class FileReader:
     def _check_content_size(self, size: int) -> None:
         if size > (limit := self.options.max_content_bytes):
             raise LucilleError(f"it has more than {limit:,} bytes: exclude it, or raise fileOptions.maxContentBytes")
+        if size > _PIECE_BYTES and size * _COPIES_IN_A_RUN > (memory_limit_bytes() or math.inf):
+            raise LucilleError(
+                f"it is too large to load within {memory_limit()}, as a file takes up to three times its size: "
+                "exclude it, or allow more memory"
+            )
 
 
 def location_of(doc: Document, id_prefix: str) -> str | None:
