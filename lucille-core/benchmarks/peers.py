@@ -1,9 +1,7 @@
 """Bare loops that do only the last step of a job. Each prints the seconds that this step took."""
 
-import contextlib
 import json
 import os
-import sqlite3
 import sys
 import time
 from collections.abc import Iterator
@@ -18,18 +16,6 @@ def send_with_parallel_bulk(documents: str, url: str, index: str) -> float:
     results = helpers.parallel_bulk(client := OpenSearch(url, timeout=120), actions, thread_count=2, chunk_size=500)
     assert sum(ok for ok, _ in results) == len(actions)
     client.indices.refresh(index=index)  # As a run ends with one.
-    return time.perf_counter() - started
-
-
-def copy_with_executemany(source: str, target: str) -> float:
-    """`target` is an empty embedded index, and gets the rows of a full one in one transaction."""
-    with contextlib.closing(sqlite3.connect(source)) as full:
-        documents = full.execute("SELECT * FROM documents").fetchall()
-        texts = full.execute("SELECT rowid, title, body, labels FROM fulltext").fetchall()
-    started = time.perf_counter()
-    with contextlib.closing(sqlite3.connect(target)) as database, database:
-        database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?)", documents)
-        database.executemany("INSERT INTO fulltext (rowid, title, body, labels) VALUES (?, ?, ?, ?)", texts)
     return time.perf_counter() - started
 
 

@@ -17,8 +17,6 @@ from pathlib import Path
 import data
 from measuring import JAVA_CLASSPATH, Measurement, alternate, java_lucille, lucille
 
-from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
-
 HERE = Path(__file__).parent
 NOP = "indexer { class: com.kmwllc.lucille.indexer.NopIndexer, batchSize: 500 }"
 # A chunk's offset is its true place in the text here, and not in Java.
@@ -81,21 +79,6 @@ class Bench:
         self.growth(
             "children of one row", "catalog", lambda site, _: data.write_catalog(site, 1), self.sized(100_000), children
         )
-
-    def embedded(self) -> None:
-        def ours() -> Measurement:
-            (site / "lucille.db").unlink(missing_ok=True)
-            return lucille(configure(site, "catalog", "indexer.type: SQLite"))
-
-        def bare() -> Measurement:
-            (site / "bare.db").unlink(missing_ok=True)
-            (empty := SQLiteIndexer(path=str(site / "bare.db"))).prepare()
-            empty.stop()
-            return peer(site, "copy_with_executemany", "lucille.db", "bare.db")
-
-        with self.site(data.write_catalog, count := self.sized(1_000_000)) as site:
-            show("catalog into the embedded index", alternate(self.rounds, {"Lucille": ours, "bare executemany": bare}))
-            assert count_rows(site / "lucille.db") == count_rows(site / "bare.db") == count
 
     def opensearch(self) -> None:
         from lucille_testing.servers.opensearch import OpenSearch
@@ -200,7 +183,7 @@ def show(title: str, results: dict[str, Measurement], *, ratios: bool = True) ->
 
 
 def main() -> None:
-    names = ["catalog", "mixed", "articles", "startup", "embedded", "opensearch", "memory", "sync"]
+    names = ["catalog", "mixed", "articles", "startup", "opensearch", "memory", "sync"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(names)}")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")

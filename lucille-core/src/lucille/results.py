@@ -56,8 +56,15 @@ class ConnectorResult:
     warnings: list[str] = field(default_factory=list)
     bottleneck: str | None = None
     """Which part limited a run that took a second or more, and what to try."""
+    waiting_on: str | None = None
+    """While it runs: the stage and the document that it has been waiting for, if there is one."""
     error: str | None = None
     """Why the connector failed."""
+
+    def to_dict(self) -> dict[str, Any]:
+        report = {**vars(self), "stages": list(map(asdict, self.stages)), "counters": dict(self.counters)}
+        del report["waiting_on"]
+        return report
 
 
 @dataclass
@@ -108,8 +115,5 @@ class RunResult:
             "error": self.error,
             "problems": self.problems,
             "seconds": self.seconds,
-            "connectors": [
-                {**vars(each), "stages": list(map(asdict, each.stages)), "counters": dict(each.counters)}
-                for each in self.connectors
-            ],
+            "connectors": [each.to_dict() for each in self.connectors],
         }

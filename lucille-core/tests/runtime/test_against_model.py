@@ -96,6 +96,9 @@ def model(lines):
     index, dead = {}, {}
     for line in lines:
         index |= {f"{line['id']}/{number}": (line["n"], line["shelf"]) for number in range(line["children"])}
+        if line["do"] not in ("raise", "refuse", "empty shelf"):
+            for number in range(line["children"], 3):
+                index.pop(f"{line['id']}/{number}", None)
         dead.pop(line["id"], None)
         match line["do"]:
             case "write" | "crash once":
@@ -119,7 +122,7 @@ def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
     monkeypatch.delitem(sys.modules, "model_parts", raising=False)
     config = {
         "connectors": [{"class": "model_parts.Script", "pipeline": "main", "lines": lines}],
-        "pipelines": [{"name": "main", "stages": [{"class": "model_parts.Obey"}]}],
+        "pipelines": [{"name": "main", "stages": [{"class": "model_parts.Obey", "concurrency": [1, 5, 5][seed % 3]}]}],
         "worker": {"threads": lanes, "processes": processes},
         "publisher": {"queueCapacity": rng.choice([1, 40, 10_000])},
         "indexer": {
@@ -147,4 +150,4 @@ def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
     assert (counts.published, counts.children) == (len(lines), sum(line["children"] for line in lines))
     assert (counts.failed, counts.dropped, counts.pending) == (actions["raise"] + actions["refuse"], actions["drop"], 0)
     assert counts.succeeded == counts.published + counts.children - counts.failed - counts.dropped
-    assert counts.deleted == actions["delete"] + actions["publisher.delete"]
+    assert counts.deleted >= actions["delete"] + actions["publisher.delete"]  # The rest are stale children.

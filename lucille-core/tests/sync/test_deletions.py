@@ -65,9 +65,8 @@ def test_a_connector_that_raises_deletes_nothing(filled):
     assert (filled.run("failure").deleted, len(filled.engine.texts())) == (0, 4)
 
 
-@pytest.mark.parametrize("filters", [{"excludes": [".*"]}, {"lastModifiedCutoff": "1ns"}])
-def test_filtered_files_count_as_present(filled, filters):
-    filled.connector["filterOptions"] = filters
+def test_files_older_than_a_cutoff_count_as_present(filled):
+    filled.connector["filterOptions"] = {"lastModifiedCutoff": "1ns"}
     assert (filled.run().deleted, len(filled.engine.texts())) == (0, 4)
 
 

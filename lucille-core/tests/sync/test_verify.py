@@ -124,3 +124,35 @@ def test_an_output_that_is_a_source_is_refused(project):
     assert done.returncode == 1
     assert "both a source and an output" in done.stdout
     assert (project.folder / "r.jsonl").read_text() == '{"id": "a"}'
+
+
+def test_files_are_moved_only_once_the_output_is_in_its_place(project):
+    project.write("in/a.txt", "a")
+    connector = """
+        from lucille.builtin.connectors.file_connector import FileConnector
+
+        class ThenFails(FileConnector):
+            def execute(self, publisher):
+                super().execute(publisher)
+                raise OSError("the source went away")
+        """
+    project.write("mine.py", connector)
+    conf = """
+        connectors: [{class: %s, pipeline: p, paths: [in], fileOptions.moveToAfterProcessing: done}]
+        pipelines: [{name: p, stages: []}]
+        indexer.type: JSONL, jsonl.path: out.jsonl
+        """
+    for name, code, folder in [("mine.ThenFails", 1, "in"), ("FileConnector", 0, "done")]:
+        project.write("lucille.conf", conf % name)
+        assert project.lucille("run").returncode == code
+        assert (project.folder / folder / "a.txt").exists()
+    assert len(project.indexed()) == 1
+
+
+def test_a_failed_document_that_is_too_large_to_keep_has_a_letter_without_it(project):
+    (project.folder / "big.bin").write_bytes(b"\xff" * 40 * 2**20)
+    project.write("lucille.conf", CONF.replace("[notes]", "[big.bin]"))
+    assert project.lucille("run").returncode == 3
+    [letter] = project.failures()
+    assert letter["document"] is None
+    assert "too large to keep" in letter["reason"]

@@ -6,19 +6,16 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from lucille.components.cache import Cache
+from lucille.components.indexing_options import IndexingOptions
+from lucille.components.settings import Settings
 from lucille.document import Document
 from lucille.errors import KeyPath, StageError, describe_error
 
-if TYPE_CHECKING:
-    from lucille.components.component import Component
-    from lucille.components.indexing_options import IndexingOptions
-    from lucille.components.storage import Storage
-
 T = TypeVar("T")
-C = TypeVar("C", bound="Component")
+C = TypeVar("C", bound=Settings)
 
 
 class Context(ABC):
@@ -28,7 +25,7 @@ class Context(ABC):
     log: logging.Logger
     config: Mapping[str, Any]
     """The whole resolved config, for the rare setting that stands outside the component's own block."""
-    indexing: "IndexingOptions"
+    indexing: IndexingOptions
     """The `indexer` block."""
     lanes: int
     """How many lanes run side by side, so that each can take its share of the cores."""
@@ -74,8 +71,8 @@ class Context(ABC):
         """
 
     @abstractmethod
-    def storage(self, uri: str) -> "Storage":
-        """The started storage that serves a URI or a local path. It is stopped with the component.
+    def storage(self, uri: str) -> Any:
+        """The started `Storage` that serves a URI or a local path. It is stopped with the component.
 
         In `check()`, it is not started, and the call only shows that the URI can be served: else ConfigError.
         """

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lucille.components.connector import Connector
+from lucille.components.stage import Stage
 from lucille.config.run_config import RunConfig
 from lucille.errors import LucilleError
 
@@ -14,7 +15,7 @@ def output_files(config: RunConfig) -> list[Path]:
         stage
         for pipeline in config.pipelines.values()
         for stage in pipeline.stages.values()
-        if hasattr(stage.cls, "local_files")
+        if stage.cls.local_files is not Stage.local_files
     ]
     files = [path for stage in writers for path in stage.build(config.environment).local_files()]
     if config.environment.indexing.send_enabled:

@@ -16,6 +16,7 @@ from lucille.components.component import Component, ReadsFiles
 from lucille.components.context import Context
 from lucille.components.files import Fetcher
 from lucille.components.problems import beneath
+from lucille.components.settings import Settings
 from lucille.components.storage import Storage
 from lucille.document import Document
 from lucille.errors import ConfigError, KeyPath, describe_error
@@ -27,6 +28,7 @@ from lucille.plugins.user_code import user_code
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Component)
+S = TypeVar("S", bound=Settings)
 
 # Not `report:v2.txt`, nor `C:/data`: those are local paths.
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):/")
@@ -159,13 +161,13 @@ class ComponentContext(Context):
     def shared(self, key: Hashable, load: Callable[[], T]) -> T:
         return self._environment.shared(key, load)
 
-    def create(self, kind: Callable[..., C], settings: Mapping[str, Any], *, at: KeyPath = ()) -> C:
+    def create(self, kind: Callable[..., S], settings: Mapping[str, Any], *, at: KeyPath = ()) -> S:
         try:
-            nested = Blueprint.parse(cast(type[C], kind), settings, self._environment).build(self._environment)
+            nested = Blueprint.parse(cast(type[Component], kind), settings, self._environment).build(self._environment)
         except ConfigError as error:
             raise ConfigError(beneath(at, error)) from error.__cause__
         self.resources.callback(release, nested)
-        return nested
+        return cast(S, nested)
 
     def warn(self, text: str) -> None:
         if not self._environment.warn(text):

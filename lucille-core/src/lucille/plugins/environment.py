@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lucille.components.cache import CacheOptions
+from lucille.components.counters import batch_counters
 from lucille.components.indexing_options import IndexingOptions
 
 T = TypeVar("T")
@@ -50,8 +51,9 @@ class Environment:
             return value
 
     def count(self, name: str, amount: int) -> None:
+        in_hand = batch_counters.get()
         with self._lock:
-            self._counters[name] += amount
+            (self._counters if in_hand is None else in_hand)[name] += amount
 
     def warn(self, text: str) -> bool:
         """Says whether the warning was taken. None is, unless somebody collects them."""

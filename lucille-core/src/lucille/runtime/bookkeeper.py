@@ -6,8 +6,8 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol
 
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, LucilleError, RunStopped, describe_error
@@ -18,6 +18,12 @@ from lucille.runtime.publisher import ListingComplete
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.dead_letters import DeadLetter, DeadLetters
+
+Acknowledging = Literal["at once", "moves last", "never"]
+"""When the source is told of an item. Files are moved last where the output is put in place only at the end."""
+
+_LARGEST_KEPT_BYTES = 32 * 2**20
+"""Keeping a failed document takes several times its size in memory."""
 
 
 class Recorder(Protocol):
@@ -63,7 +69,7 @@ Event = Sealed | Settled | threading.Event | None
 class Bookkeeper:
     """The thread that does all the accounting of a connector, so that none of it needs a lock.
 
-    It books the `events` that the outbox and the transport put. Without `acknowledges`, it tells the source nothing.
+    It books the `events` that the outbox and the transport put.
     """
 
     def __init__(
@@ -75,7 +81,7 @@ class Bookkeeper:
         result: ConnectorResult,
         audience: Audience,
         *,
-        acknowledges: bool,
+        acknowledges: Acknowledging,
     ) -> None:
         self._events = events
         self._outbox = outbox
@@ -86,7 +92,8 @@ class Bookkeeper:
         self._acknowledges = acknowledges
         self._listing_is_complete = False
         self._broken = False
-        self.pipeline_seconds = 0.0
+        self._postponed: list[TrackedItem] = []
+        self.pipeline_seconds = self.indexer_seconds = 0.0
         self._thread = threading.Thread(target=self._run, name="lucille-bookkeeper", daemon=True)
 
     def start(self) -> None:
@@ -105,6 +112,11 @@ class Bookkeeper:
         self._events.put(None)
         if self._thread.is_alive():
             self._thread.join(timeout)
+
+    def acknowledge_postponed(self) -> None:
+        """Call it after `stop`, once the output is in its place."""
+        for item in self._postponed:
+            _run_actions(item)
 
     def forget_old_rejections(self) -> None:
         """After a whole listing, a record that earlier runs could not read has been rejected again, or is gone."""
@@ -206,13 +218,18 @@ class Bookkeeper:
             by_position: list[DeadLetter | None] = [None] * len(event.batch)
             for fault, failure in reversed(its_failures):
                 tag: Tag = event.batch.tags[fault.position]
-                by_position[fault.position] = DeadLetter.of(failure, tag[0].key if tag else None)
+                letter = DeadLetter.of(failure, tag[0].key if tag else None)
+                if _is_too_large(event.batch, fault.position):
+                    reason = f"{letter.reason} (it is too large to keep for a replay: run again)"
+                    letter = replace(letter, document=None, reason=reason)
+                by_position[fault.position] = letter
             outcomes.update(zip(event.batch.ids, by_position, strict=True))  # The last outcome of an id stands.
         letters.record(self._result.name, outcomes)
 
     def _book_counts(self, batch: Batch, receipt: Receipt) -> None:
         result = self._result
         self.pipeline_seconds += receipt.seconds
+        self.indexer_seconds += receipt.indexer_seconds
         result.pending -= len(batch)
         result.children += receipt.children
         result.succeeded += receipt.succeeded
@@ -232,19 +249,28 @@ class Bookkeeper:
         if self._letters is not None:
             reread = [item.key for item in ended if not (item.skipped or item.broken or item.partial)]
             self._letters.clear_old_rejections(self._result.name, reread)
-        if not self._acknowledges:
-            return
         for item in ended:
-            for action in item.due_actions():
-                try:
-                    action()
-                except Exception as error:
-                    raise ConnectorError(f"cannot acknowledge {item.key}: {describe_error(error)}") from error
+            if self._acknowledges == "moves last" and item.is_leaving:
+                self._postponed.append(item)
+            elif self._acknowledges != "never":
+                _run_actions(item)
+
+
+def _run_actions(item: TrackedItem) -> None:
+    for action in item.due_actions():
+        try:
+            action()
+        except Exception as error:
+            raise ConnectorError(f"cannot acknowledge {item.key}: {describe_error(error)}") from error
+
+
+def _is_too_large(batch: Batch, position: int) -> bool:
+    return len(batch.records[position]) > _LARGEST_KEPT_BYTES
 
 
 def _published(batch: Batch, position: int) -> Document:
     with contextlib.suppress(Exception):  # A record that no lane could unpickle.
-        if (doc := batch.document(position)) is not None:
+        if not _is_too_large(batch, position) and (doc := batch.document(position)) is not None:
             return doc
     return Document.wrap({ID: batch.ids[position]})
 

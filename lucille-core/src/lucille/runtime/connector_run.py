@@ -11,7 +11,7 @@ from lucille.components.connector import Connector, Publisher
 from lucille.config.run_config import ConnectorConfig
 from lucille.errors import ConnectorError, RunStopped, describe_error
 from lucille.results import ConnectorResult, StageResult
-from lucille.runtime.bookkeeper import Audience, Bookkeeper, Event, Sealed, Settled
+from lucille.runtime.bookkeeper import Acknowledging, Audience, Bookkeeper, Event, Sealed, Settled
 from lucille.runtime.lanes.bottleneck import describe_bottleneck
 from lucille.runtime.outbox import Outbox
 from lucille.runtime.protocol.batch import Batch, Receipt
@@ -48,6 +48,8 @@ class ConnectorRun(WatchedRun):
         self._outbox = Outbox(self._transport, session.config.publisher, self._sealed)
         if not self._transport.indexes_elsewhere:  # Else only the processes that run the stages know their figures.
             result.stages = [StageResult(name) for name in config.pipeline.stages]
+        # The source must not be told that it is done while the output file may still be given up.
+        self._places_output = config is session.config.connectors[-1] and session.target.replaces_a_file
         self._sync = Sync()
         self._bookkeeper: Bookkeeper | None = None
         self._lanes_are_up = False
@@ -79,6 +81,9 @@ class ConnectorRun(WatchedRun):
         self._step(bookkeeper.forget_old_rejections)
         self._step(sync.conclude)
         self._step(session.target.commit)
+        if self._places_output:
+            self._step(lambda: session.target.finish(session.result.failed, session.failures_allowed()))
+            self._step(bookkeeper.acknowledge_postponed)
         self._step(lambda: _post_execute(session, connector, self._result), "post_execute failed: ")
 
     # What the transport tells
@@ -142,10 +147,15 @@ class ConnectorRun(WatchedRun):
             session.letters,
             self._result,
             audience,
-            acknowledges=session.target.is_live,
+            acknowledges=self._when_to_acknowledge(),
         )
         bookkeeper.start()
         return bookkeeper
+
+    def _when_to_acknowledge(self) -> Acknowledging:
+        if not self._session.target.is_live:
+            return "never"
+        return "moves last" if self._places_output else "at once"
 
     def _sealed(self, batch: Batch, notes: list[Any]) -> None:
         self._events.put(Sealed(batch, notes))
@@ -166,18 +176,26 @@ class ConnectorRun(WatchedRun):
             self._transport.close()
         if self._bookkeeper is not None:
             self._bookkeeper.stop(_ABANDON_SECONDS if self._aborted.is_set() else None)
+        self._result.counters.update(self._transport.job.environment.take_counters())
 
     def _name_bottleneck(self, bookkeeper: Bookkeeper) -> None:
         if self._transport.carries_claims:  # Through Kafka, the time goes elsewhere.
             seconds = time.monotonic() - self._started
             self._result.bottleneck = describe_bottleneck(
-                self._transport.job, self._result, seconds, self._outbox.seconds_waited, bookkeeper.pipeline_seconds
+                self._transport.job,
+                self._result,
+                seconds,
+                self._outbox.seconds_waited,
+                bookkeeper.pipeline_seconds,
+                bookkeeper.indexer_seconds,
             )
 
     def _show_progress(self) -> None:
         now, result = time.monotonic(), self._result
         if now - self._last_progress >= _PROGRESS_SECONDS:
             self._last_progress = now
+            waiting_on = self._transport.waiting_on()
+            result.waiting_on = waiting_on and self._session.config.scrub(waiting_on)
             self._session.hooks("lucille_run_progress", run_id=self._session.options.run_id, connector=result)
         if now - self._last_status >= self._session.config.log.seconds:
             self._last_status = now
@@ -185,6 +203,7 @@ class ConnectorRun(WatchedRun):
             log.info(
                 f"{result.name}: {result.published} published, {result.succeeded} succeeded ({rate:.0f} a second),"
                 f" {result.failed} failed, {result.dropped} dropped, {result.pending} pending"
+                + (f"; waiting for {result.waiting_on}" if result.waiting_on else "")
             )
 
 

@@ -18,6 +18,7 @@ from lucille.runtime.indexing.operations import deletes_by_field
 from lucille.runtime.sync.base import Changes
 from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.ledger.rows import DocumentUpdate
+from lucille.system import memory_limit
 
 
 class Destination(Protocol):
@@ -194,6 +195,9 @@ class PipelinePublisher(SetUpPublisher):
         """Sends a document that sync has admitted."""
         try:
             record = pickle.dumps(doc.fields, pickle.HIGHEST_PROTOCOL)
+        except MemoryError:
+            self._put_rejected(doc.id, f"it is too large to send within {memory_limit()}", tag, entry)
+            return
         except Exception as error:
             self._put_rejected(doc.id, f"it holds a value that is not plain data: {describe_error(error)}", tag, entry)
             return

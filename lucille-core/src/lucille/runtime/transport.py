@@ -69,6 +69,10 @@ class Transport(ABC):
     def flush(self) -> None:
         """Says that nothing more will be submitted until some receipts have come."""
 
+    def waiting_on(self) -> str | None:
+        """The stage and the document that the run has been waiting for, if there is one."""
+        return None
+
     @abstractmethod
     def abandon(self) -> None:
         """Gives up on the work in flight and wakes whoever waits, without waiting itself."""

@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 
 from lucille import StateError
-from lucille.state import Sql, StateStore
+from lucille.provisional import Sql, StateStore
 from lucille_postgres.connection import Connection, connect, parse_url
 
 _TIMEOUT_SECONDS = 30

@@ -28,7 +28,7 @@ class Target:
     def __init__(self, thread: IndexerThread) -> None:
         self.thread = thread
         self._starting = threading.Lock()
-        self._is_started = self._is_prepared = self._notes_identity = False
+        self._is_started = self._is_prepared = self._is_finished = self._notes_identity = False
 
     @property
     def persists(self) -> bool:
@@ -38,6 +38,14 @@ class Target:
     def can_delete(self) -> bool:
         indexer = self.thread.indexer
         return indexer is not None and indexer.persists and Delete in indexer.supports
+
+    @property
+    def replaces_a_file(self) -> bool:
+        """Whether the output is a file that this run starts afresh, and puts in its place only in `finish`."""
+        indexer = self.thread.indexer
+        if indexer is None or indexer.persists or not indexer.local_files():
+            return False
+        return indexer.identity() is not None
 
     @property
     def can_list(self) -> bool:
@@ -118,7 +126,8 @@ class Target:
 
     def finish(self, failed: int, allowed: int) -> None:
         """Every connector has run to its end, and `failed` documents failed where `allowed` may."""
-        if self._is_started:
+        if self._is_started and not self._is_finished:
+            self._is_finished = True
             self.thread.call(lambda indexer: indexer.finish(), "cannot finish")
 
     def close(self, timeout: float) -> None:

@@ -59,7 +59,7 @@ class StaleChildren(Sync):
         with self._lock:
             for batch, receipt in settled:
                 indexes = self._unsettled.pop(batch.number, None) or defaultdict(set)
-                if self._has_rows:
+                if self._has_rows and not batch.is_barrier:  # The id of a deletion by field names no document.
                     self._delete(self._stale_children(batch, receipt, indexes))
             if self._has_rows and self._run.target.is_live:
                 self._table.finish([short_key(item.key) for item in ended if item.is_finished])
@@ -74,18 +74,24 @@ class StaleChildren(Sync):
         """A document that failed keeps all its children, as does one whose children are not known."""
         refused = {short_key(batch.ids[fault.position]) for fault in receipt.faults if fault.step == "indexer"}
         self._table.note_refused(refused)
-        kept = {fault.position for fault in receipt.faults}
-        last = {short_key(doc_id): position for position, doc_id in enumerate(batch.ids)}
-        latest = {key: _publication(batch, position) for key, position in last.items() if position not in kept}
-        return [
-            child
-            for child in self._table.not_written_by(latest)
-            if not (child.run == self._table.run and child.publication >> POSITION_BITS in self._unsettled)
-            # What earlier runs wrote is still in the index that a rebuild has yet to replace.
-            if child.run == self._table.run or self._run.target.is_live
+        kept = {fault.position for fault in receipt.faults} | receipt.unknown_outputs
+        last = {short_key(doc_id): position for position, doc_id in enumerate(batch.ids) if position not in kept}
+        latest = {key: _publication(batch, position) for key, position in last.items()}
+        stale = []
+        for child in self._table.not_written_by(latest):
+            if child.run == self._table.run:
+                is_stale = not self._was_written_later(child, latest[child.parent])
+            else:  # It is still in the index that a rebuild has yet to replace.
+                is_stale = self._run.target.is_live
             # In another index, the same id is another document.
-            if not self._has_many_indexes or child.address.target in (indexes[last[child.parent]] or {None})
-        ]
+            same_index = not self._has_many_indexes or child.address.target in (indexes[last[child.parent]] or {None})
+            if is_stale and same_index:
+                stale.append(child)
+        return stale
+
+    def _was_written_later(self, child: Child, publication: int) -> bool:
+        batch = child.publication >> POSITION_BITS
+        return batch in self._unsettled or (batch == publication >> POSITION_BITS and child.publication > publication)
 
     def _delete(self, stale: list[Child]) -> None:
         if not stale:

@@ -42,6 +42,8 @@ def fingerprint(config: RunConfig, pipeline: PipelineConfig, connector: Connecto
     shaping = [getattr(indexing, name) for name in _SHAPING_OPTIONS]
     if indexing.vector_fields or indexing.stored_only_vectors:
         shaping.append([indexing.vector_fields, indexing.stored_only_vectors])
+    if indexing.vector_fields or indexing.stored_only_vectors:
+        shaping.append([indexing.vector_fields, indexing.stored_only_vectors])
     if indexing.send_enabled and (own := _indexers_own(config)) is not None:
         shaping.append(own)
     return [

@@ -157,6 +157,7 @@ class LedgerSync(Sync):
         for position, entry in batch.entries.items():
             has_failed = position in failed
             entry.refused = position in refused
+            entry.outputs_are_known = position not in receipt.unknown_outputs
             outcomes.append((entry, Outcome.FAILED if has_failed else entry.ending))
             self.changes.cursor.settled(entry.number, failed=has_failed)
             self._tombstone_failed |= has_failed and entry.visit is None
