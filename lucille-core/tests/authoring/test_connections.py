@@ -2,8 +2,7 @@
 
 import pytest
 
-from lucille import IndexerError, StageError
-from lucille.components.connections import ask_index, parse_server_url
+from lucille import IndexerError, StageError, ask_index, parse_server_url
 
 
 @pytest.mark.parametrize("allow_login", [False, True])

@@ -2,8 +2,7 @@
 
 import pytest
 
-from lucille import Document, IndexingOptions, Upsert
-from lucille.components.new_fields import NewFields
+from lucille import Document, IndexingOptions, NewFields, Upsert
 
 
 def upserts(*bodies):

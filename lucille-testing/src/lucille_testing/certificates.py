@@ -8,11 +8,15 @@ from lucille_testing.servers import require_tool
 
 
 class PrivateCA:
-    """Writes PEM files into a folder: its own certificate, and one each for a server on loopback and a client."""
+    """Writes PEM files into a folder: its own certificate, and one each for a server on loopback and a client.
 
-    def __init__(self, folder: Path) -> None:
+    Without `key_usage`, its own certificate lacks that extension, as the one that Elasticsearch generates does.
+    """
+
+    def __init__(self, folder: Path, *, key_usage: bool = True) -> None:
         self.folder = folder
-        self.ca_file, ca_key = self._issue("ca", "-addext", "keyUsage=critical,keyCertSign")
+        extensions = ["-addext", "keyUsage=critical,keyCertSign"] if key_usage else []
+        self.ca_file, ca_key = self._issue("ca", *extensions)
         signed = ["-CA", self.ca_file, "-CAkey", ca_key, "-addext", "basicConstraints=CA:FALSE"]
         self.server_files = self._issue("server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
         self.client_cert, self.client_key = self._issue("client", *signed)

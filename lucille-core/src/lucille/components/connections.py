@@ -37,10 +37,13 @@ def is_tls_failure(error: object) -> bool:
     return "CERTIFICATE" in str(error)
 
 
-def connection_failure(address: str, cause: object) -> IndexerError:
-    """The error for a request that got no answer. It is retried, unless a certificate was refused."""
+def connection_failure(address: str, cause: object, *, check: str = "caFile, clientCert and clientKey") -> IndexerError:
+    """The error for a request that got no answer. It is retried, unless a certificate was refused.
+
+    `check` names the settings that the user should look at in that case.
+    """
     if is_tls_failure(cause):
-        message = f"{address} failed the TLS handshake: {cause}. Check caFile, clientCert and clientKey"
+        message = f"{address} failed the TLS handshake: {cause}. Check {check}"
         return IndexerError(message, fatal=True)
     return IndexerError(f"cannot reach {address}: {cause}", status=-1)
 

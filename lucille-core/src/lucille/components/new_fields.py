@@ -29,15 +29,20 @@ class NewField:
 
 
 class NewFields:
-    """Finds the fields of one index that no earlier batch had a value in."""
+    """Finds the fields of one index that no earlier batch had a value in: the documents' or their children's."""
 
-    def __init__(self, options: IndexingOptions) -> None:
+    def __init__(self, options: IndexingOptions, *, of_children: bool = False) -> None:
         self._options = options
+        self._of_children = of_children
         self._known: set[str] = set()
 
     def find(self, operations: Sequence[Operation]) -> list[NewField]:
         """The same fields are found again until they are given to `remember`, so that a failed call can be retried."""
-        bodies = [operation.body for operation in operations if isinstance(operation, Upsert)]
+        upserts = [operation for operation in operations if isinstance(operation, Upsert)]
+        if self._of_children:
+            bodies = [child for upsert in upserts for child in upsert.children]
+        else:
+            bodies = [upsert.body for upsert in upserts]
         found = []
         for name in sorted(set[str]().union(*bodies) - self._known, key=str):
             values = [_plain(body.get(name)) for body in bodies]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pytest
 
-from lucille import Delete, DeleteByField, Document, Indexer, IndexerError, Operation, Upsert
+from lucille import Delete, DeleteByField, Document, Indexer, IndexerError, Operation, SearchQuery, Upsert
 from lucille_testing import attach_context
 
 AWKWARD_TEXTS = [
@@ -27,7 +27,7 @@ class IndexerContract:
                 return my_client.all_documents(indexer.path)
 
     Documents have an `id`, a text `title` and a `shelf`, which is matched exactly. Tests of operations that are not
-    in the indexer's `supports` are skipped.
+    in the indexer's `supports` are skipped, and so are those of optional methods that it does not define.
     """
 
     extra_fields: ClassVar[Mapping[str, Any]] = {}
@@ -38,6 +38,8 @@ class IndexerContract:
     """False for a file that keeps every write of an id."""
     awkward_ids: ClassVar[Sequence[str]] = AWKWARD_TEXTS
     """Fewer of them for an index that takes only some characters in an id. The first two stay."""
+    searched_vector_field: ClassVar[str | None] = "embeddings"
+    """Where the tests of `search` put vectors of three numbers. None for an index that searches only by words."""
 
     @pytest.fixture
     def indexer(self) -> Indexer:
@@ -123,8 +125,6 @@ class IndexerContract:
             pytest.param("b" * 513, {}, id="long id"),
             pytest.param("b\0", {}, id="NUL in the id"),
             pytest.param("b\ud800", {}, id="lone surrogate in the id"),
-            pytest.param("b", {"title": "a\0b"}, id="NUL"),
-            pytest.param("b", {"title": "a\ud800"}, id="lone surrogate"),
             pytest.param("b", {"title": math.nan}, id="NaN"),
         ],
     )
@@ -133,6 +133,12 @@ class IndexerContract:
         failures = _send(started, [self.upsert(started, "a"), hard, self.upsert(started, "c")])
         assert list(failures) in ([], [1])
         assert [stored_id[0] for stored_id in self.stored_ids(started)] == (["a", "c"] if failures else ["a", "b", "c"])
+
+    @pytest.mark.parametrize("title", ["a\0b", "a\ud83d"], ids=["NUL", "half an emoji"])
+    def test_damaged_text_keeps_no_document_out(self, started: Indexer, title: str) -> None:
+        self.write(started, self.upsert(started, "a", title=title))
+        [(doc_id, stored_title)] = self.stored(started)
+        assert (doc_id, str(stored_title)[0]) == ("a", "a")
 
     def test_an_id_deletes_only_itself(self, started: Indexer) -> None:
         self.write(started, *(self.upsert(started, doc_id) for doc_id in self.awkward_ids))
@@ -172,11 +178,119 @@ class IndexerContract:
         if not self.replaces:
             pytest.skip("a file is prepared once a run")
         self.write(started, self.upsert(started, "a"))
+        started.commit()
         identity = started.identity()
         started.prepare()
         self.write(started, self.upsert(started, "b"))
         assert self.stored_ids(started) == ["a", "b"]
         assert started.identity() == identity
+
+    def test_the_fingerprint_is_the_same_before_and_after_the_start(self, indexer: Indexer, request: Any) -> None:
+        if not hasattr(indexer, "_context"):
+            attach_context(indexer)
+        before = indexer.fingerprint()
+        started = request.getfixturevalue("started")
+        self.write(started, self.upsert(started, "a"))
+        assert started.fingerprint() == before
+
+    def test_lists_each_id_once_without_attached_children(self, started: Indexer) -> None:
+        _require_method(started, "list_ids")
+        assert list(started.list_ids(started.default_index())) == []
+        operations = [self.upsert(started, doc_id) for doc_id in self.awkward_ids]
+        operations[1].children = [{"id": "child", "title": "Waves"}]
+        self.write(started, *operations)
+        self.write(started, self.delete(started, "a"))
+        listed = [stored.id for stored in started.list_ids(started.default_index())]
+        assert sorted(listed) == sorted(self.awkward_ids[1:])
+
+    def test_keeps_the_last_mark_of_each_key_apart_from_the_documents(self, started: Indexer) -> None:
+        _require_method(started, "write_mark")
+        self.write(started, self.upsert(started, "a"))
+        started.commit()
+        identity = started.identity()
+        assert started.read_mark("unknown") is None
+        for key, value in ("one", "1"), ("Two", "b2"), ("one", "3"):
+            started.write_mark(key, value)
+        started.prepare()
+        assert [started.read_mark(key) for key in ("one", "Two", "unknown")] == ["3", "b2", None]
+        assert (self.stored_ids(started), started.identity()) == (["a"], identity)
+
+    @pytest.fixture
+    def searchable(self, started: Indexer) -> Indexer:
+        """Thirty passages about tides that only staff may read, and three others."""
+        _require_method(started, "search")
+        passages: dict[str, dict[str, Any]] = {
+            f"t{number}": {"text": "tides tides tides", "readers": ["staff"], "page": 1} for number in range(30)
+        }
+        vectors = dict.fromkeys(passages, (1.0, 0.0, 0.0))
+        passages["moon"] = {"text": "the moon pulls the tides", "readers": ["Ann Lee", "bo"], "page": 12}
+        passages["wind"] = {"text": "wind and no tides at all", "readers": ["ann"], "page": 2, "shelf": "sky"}
+        passages["head"] = {"text": "nothing", "headings": ["Part one", "Lighthouses"], "parent_id": "Docs/A b.pdf"}
+        vectors |= {"moon": (0.0, 8.0, 6.0), "wind": (0.0, 0.1, 0.0)}
+        if field := self.searched_vector_field:
+            for doc_id, vector in vectors.items():
+                passages[doc_id][field] = list(vector)
+        self.write(started, *(self.upsert(started, doc_id, title="Book", **each) for doc_id, each in passages.items()))
+        started.commit()
+        return started
+
+    def found(self, indexer: Indexer, **query: Any) -> list[str]:
+        return [hit.id for hit in indexer.search(SearchQuery(**query))]
+
+    def test_searches_by_any_word_and_takes_no_syntax(self, searchable: Indexer) -> None:
+        best, second, *others = searchable.search(SearchQuery(text="moon tides", limit=5))
+        assert (best.id, best.score > second.score, len(others)) == ("moon", True, 3)
+        assert (best.fields["text"], best.fields["page"]) == ("the moon pulls the tides", 12)
+        assert best.fields["readers"] == ["Ann Lee", "bo"]
+        assert self.searched_vector_field not in best.fields
+        assert self.found(searchable, text="lighthouses") == ["head"]
+        assert len(self.found(searchable, limit=1000)) == 33
+        for text in (
+            "-moon",
+            "NOT moon",
+            '"moon',
+            "zz: moon",
+            "(moon",
+            "{!a} moon",
+            "${a} moon",
+            "moon' & !\\",
+            "\0 moon",
+        ):
+            assert self.found(searchable, text=text)[:1] == ["moon"], text
+        for text in "", "*", "*:*", "moo*", "xyzzy":
+            assert self.found(searchable, text=text) == [], text
+
+    def test_searches_by_cosine(self, searchable: Indexer) -> None:
+        if (field := self.searched_vector_field) is None:
+            pytest.skip("it searches only by words")
+        assert self.found(searchable, vector=[0.0, 9.0, 1.0], vector_field=field, limit=2) == ["wind", "moon"]
+        assert len(self.found(searchable, vector=[0.0, 9.0, 1.0], vector_field=field, limit=1000)) == 32
+
+    def test_filters_are_exact_and_apply_before_the_limit(self, searchable: Indexer) -> None:
+        cases: list[tuple[dict[str, list[str]], list[str]]] = [
+            ({"readers": ["Ann Lee"]}, ["moon"]),
+            ({"readers": ["ann", "bo"]}, ["moon", "wind"]),
+            ({"readers": ["ann", "bo"], "shelf": ["sky"]}, ["wind"]),
+            ({"page": ["12", "twelve"]}, ["moon"]),
+            ({"id": ["wind"]}, ["wind"]),
+            ({"readers": ["Ann", "*", "st*", "x' OR '1'='1", "${a}", 'a"\\']}, []),
+            ({"readers": []}, []),
+            ({"unknown field": ["a"]}, []),
+        ]
+        questions: list[dict[str, Any]] = [{"text": "tides"}, {}]
+        if field := self.searched_vector_field:
+            questions.append({"vector": [1.0, 0.01, 0.0], "vector_field": field})
+        for question in questions:
+            for filters, expected in cases:
+                assert sorted(self.found(searchable, **question, filters=filters, limit=2)) == expected, filters
+        for name, value in ("parent_id", "Docs/A b.pdf"), ("headings", "Part one"):
+            assert self.found(searchable, filters={name: [value]}) == ["head"]
+            assert self.found(searchable, filters={name: [value.lower()]}) == []
+
+
+def _require_method(indexer: Indexer, name: str) -> None:
+    if getattr(type(indexer), name) is getattr(Indexer, name):
+        pytest.skip(f"it does not define {name}")
 
 
 def _require(indexer: Indexer, kind: type[Operation]) -> None:

@@ -1,8 +1,11 @@
 """What an indexer that speaks HTTP must do in whole runs, with faults between it and the real server."""
 
+import json
 import math
+import subprocess
+import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +14,26 @@ from typing import Any, ClassVar
 import pytest
 
 import lucille
-from lucille import Indexer, RunResult
+from lucille import Indexer, IndexerError, RunResult
+from lucille_testing import attach_context
 from lucille_testing.certificates import PrivateCA
 from lucille_testing.contracts.server_indexer import ServerIndexerContract
 from lucille_testing.http_fakes import FaultProxy, Request, Response
 from lucille_testing.servers import Server
 
 IDS = [f"d{number:02}" for number in range(16)]
+
+
+def refuse_each_request_once() -> Callable[[Request], Response | None]:
+    """A proxy's fault that answers 503 to the first request with each method and path."""
+    seen: set[tuple[str, str]] = set()
+
+    def fault(request: Request) -> Response | None:
+        is_first = (request.method, request.path) not in seen
+        seen.add((request.method, request.path))
+        return Response(503) if is_first else None
+
+    return fault
 
 
 class SearchEngineContract(ServerIndexerContract):
@@ -56,6 +72,18 @@ class SearchEngineContract(ServerIndexerContract):
             config={"indexer": {"retryWaitDurationMs": 5, "maxRetries": 5, **(indexing or {})}},
         )
 
+    def rebuild(self, indexer: Indexer, url: str, documents: Iterable[Mapping[str, Any]]) -> int:
+        """The exit code of `lucille run --rebuild` with these documents, in the current folder."""
+        Path("in.jsonl").write_text("".join(json.dumps(each) + "\n" for each in documents))
+        config = {
+            "connectors": [{"name": "in", "class": "JSONConnector", "jsonPath": "in.jsonl", "pipeline": "main"}],
+            "pipelines": [{"name": "main", "stages": []}],
+            "indexer": {"class": f"{type(indexer).__module__}.{type(indexer).__name__}", "retryWaitDurationMs": 1},
+            str(indexer.config_key): self.block(indexer, url),
+        }
+        Path("rebuild.conf").write_text(json.dumps(config))
+        return subprocess.call([Path(sys.executable).with_name("lucille"), "run", "rebuild.conf", "--rebuild"])
+
     def ids_in(self, indexer: Indexer) -> list[str]:
         return sorted(doc["id"] for doc in self.read_back(indexer))
 
@@ -81,6 +109,53 @@ class SearchEngineContract(ServerIndexerContract):
         assert self.ids_in(indexer) == [doc_id for doc_id in IDS if doc_id != "d05"]
         assert len(list(filter(self.written_ids, proxy.requests))) <= 9
 
+    @pytest.mark.parametrize("status", [429, 504])
+    def test_a_request_that_overloads_the_server_is_halved(
+        self, indexer: Indexer, proxy: FaultProxy, status: int
+    ) -> None:
+        proxy.fault = lambda request: Response(status) if len(request.body) > 5000 else None
+        documents = [{"id": doc_id, "title": "x " * (5000 if doc_id == "d05" else 500)} for doc_id in IDS]
+        [failure] = self.ingest(indexer, proxy.url, documents).failures
+        assert (failure.id, str(status) in failure.reason) == ("d05", True)
+        assert self.ids_in(indexer) == [doc_id for doc_id in IDS if doc_id != "d05"]
+
+    @pytest.mark.parametrize("status", [403, 429])
+    def test_a_server_that_takes_no_write_ends_the_run_with_all_pending(
+        self, indexer: Indexer, proxy: FaultProxy, status: int
+    ) -> None:
+        proxy.fault = lambda request: Response(status) if self.written_ids(request) else None
+        result = self.ingest(indexer, proxy.url)
+        assert (result.exit_code, result.failed, result.connectors[0].pending) == (1, 0, len(IDS))
+
+    def test_every_kind_of_request_is_retried(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        proxy.fault = refuse_each_request_once()
+        assert self.ingest(indexer, proxy.url, indexing={"maxRetries": 20}).status == "success"
+        assert self.ids_in(indexer) == IDS
+
+    def test_an_outage_is_never_taken_for_a_missing_index(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        behind_proxy = attach_context(type(indexer).from_config(self.block(indexer, proxy.url)))
+        index = behind_proxy.default_index() or ""
+        calls: dict[str, Callable[[], object]] = {
+            "identity": behind_proxy.identity,
+            "count": lambda: behind_proxy.count(index),
+            "list_ids": lambda: list(behind_proxy.list_ids(index)),
+            "read_mark": lambda: behind_proxy.read_mark("key"),
+        }
+        proxy.fault = lambda request: Response(429)
+        behind_proxy.start()
+        for name, call in calls.items():
+            if getattr(type(indexer), name) is not getattr(Indexer, name):
+                with pytest.raises(IndexerError) as raised:
+                    call()
+                assert (name, raised.value.status) == (name, 429)
+        behind_proxy.stop()
+
+    def test_a_missing_index_counts_and_lists_nothing(self, started: Indexer) -> None:
+        if type(started).count is not Indexer.count:
+            assert started.count("absent") == 0
+        if type(started).list_ids is not Indexer.list_ids:
+            assert list(started.list_ids("absent")) == []
+
     def test_a_mapping_error_fails_one_document_with_the_reason(self, indexer: Indexer, proxy: FaultProxy) -> None:
         documents = [{"id": doc_id, **(self.refused_fields or {} if doc_id == "d05" else {})} for doc_id in IDS]
         result = self.ingest(indexer, proxy.url, documents)
@@ -88,12 +163,12 @@ class SearchEngineContract(ServerIndexerContract):
         assert self.refusal_reason in result.failures[0].reason
         assert self.count(indexer) == len(IDS) - 1
 
-    def test_nul_is_kept_nan_is_text_and_a_lone_surrogate_fails(self, indexer: Indexer, proxy: FaultProxy) -> None:
-        titles = {"a\0": "b\0", "nan": math.nan, "half": "\ud800"}
+    def test_nul_is_kept_nan_is_text_and_half_an_emoji_is_replaced(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        titles = {"a\0": "b\0", "nan": math.nan, "half\ud83d": "cut \ud83d"}
         documents = [{"id": doc_id, "title": title} for doc_id, title in titles.items()]
-        [failure] = self.ingest(indexer, proxy.url, documents).failures
-        assert (failure.id, "surrogate" in failure.reason) == ("half", True)
-        assert {doc["id"]: doc["title"] for doc in self.read_back(indexer)} == {"a\0": "b\0", "nan": "NaN"}
+        self.ingest(indexer, proxy.url, documents).raise_for_status()
+        stored = {doc["id"]: doc["title"] for doc in self.read_back(indexer)}
+        assert stored == {"a\0": "b\0", "nan": "NaN", "half\ufffdd83d": "cut \ufffd"}
 
     def test_401_ends_the_run_at_once(self, indexer: Indexer, proxy: FaultProxy) -> None:
         proxy.fault = lambda request: Response(401) if self.written_ids(request) else None
@@ -138,6 +213,17 @@ class SearchEngineContract(ServerIndexerContract):
             assert secure.requests == []
             assert self.ingest(indexer, secure.url, caFile=ca.ca_file).status == "success"
             assert self.ingest(indexer, secure.url, acceptInvalidCert=True).status == "success"
+
+    def test_a_ca_needs_no_key_usage_but_must_be_the_right_one(
+        self, indexer: Indexer, proxy: FaultProxy, tmp_path: Path
+    ) -> None:
+        (tmp_path / "other").mkdir()
+        ca, other = PrivateCA(tmp_path, key_usage=False), PrivateCA(tmp_path / "other")
+        with FaultProxy(proxy.url, tls=ca.server_context()) as secure:
+            assert self.ingest(indexer, secure.url, caFile=ca.ca_file).status == "success"
+            assert "caFile" in str(self.ingest(indexer, secure.url, caFile=other.ca_file).error)
+            other_name = secure.url.replace("127.0.0.1", "localhost")
+            assert "mismatch" in str(self.ingest(indexer, other_name, caFile=ca.ca_file).error)
 
     def test_a_client_certificate_is_shown(self, indexer: Indexer, proxy: FaultProxy, tmp_path: Path) -> None:
         ca = PrivateCA(tmp_path)

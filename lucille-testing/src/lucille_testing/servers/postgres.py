@@ -1,10 +1,11 @@
-"""PostgreSQL with pgvector, from conda-forge."""
+"""PostgreSQL with pgvector, from conda-forge, and the system's PgBouncer."""
 
+import shutil
 import signal
 import uuid
 from pathlib import Path
 
-from lucille_testing.servers import Server, conda_install
+from lucille_testing.servers import Server, conda_install, require_tool
 
 
 class Postgres(Server):
@@ -44,3 +45,31 @@ class Postgres(Server):
     def is_ready(self) -> bool:
         pid_file = (self.folder / "data/postmaster.pid").read_text()
         return pid_file.split()[-1:] == ["ready"]
+
+
+class PgBouncer(Server):
+    """A pooler in transaction mode, whose clients share one connection to `database`, so that leftovers would show."""
+
+    version = "system"
+    refuses_root = True
+
+    def __init__(self, database: Postgres) -> None:
+        self.database = database
+
+    @property
+    def url(self) -> str:
+        return f"postgresql://{self.database.user}:{self.database.password}@{self.host}:{self.port}/postgres"
+
+    def install(self, prefix: Path) -> None:
+        prefix.mkdir()
+
+    def configure(self) -> None:
+        (self.folder / "users.txt").write_text(f'"{self.database.user}" "{self.database.password}"\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host={self.database.host} port={self.database.port}\n"
+            f"[pgbouncer]\nlisten_addr = {self.host}\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users.txt\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+
+    def command(self) -> list[str | Path]:
+        return [shutil.which("pgbouncer", path="/usr/sbin") or require_tool("pgbouncer"), "pgbouncer.ini"]
