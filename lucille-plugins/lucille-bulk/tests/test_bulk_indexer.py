@@ -16,6 +16,8 @@ class ScriptedClient(Client):
         self.bodies = []
 
     def exchange(self, method, target, body, content_type):
+        if "/_mapping" in target or "/_settings" in target or (method, target) == ("HEAD", "/books"):
+            return 200, "{}"
         self.bodies.append(body)
         status, answer = self.answers.pop(0)
         return status, json.dumps(answer)
@@ -37,7 +39,7 @@ def upsert(doc_id, **fields):
 
 def test_failures_keep_their_positions_when_some_operations_are_never_sent():
     client = ScriptedClient((200, {"items": [{"index": {"status": 201}}, {"index": {"status": 429, "error": "busy"}}]}))
-    failures = start(client).send_to_index([upsert("a", x="\ud800"), upsert("b\n", x=float("nan")), upsert("c")])
+    failures = start(client).send_to_index([upsert("a", x=object()), upsert("b\n", x=float("nan")), upsert("c")])
     assert [(failure.position, failure.status) for failure in failures] == [(0, None), (2, 429)]
     assert client.bodies == [
         b'{"index":{"_index":"books","_id":"b\\n"}}\n{"x":"NaN"}\n{"index":{"_index":"books","_id":"c"}}\n{}\n'
@@ -74,7 +76,7 @@ def test_an_unfinished_delete_by_field_is_tried_again(answers):
 
 
 def test_a_delete_by_field_is_no_success_where_the_index_exists_but_the_api_does_not():
-    indexer = start(ScriptedClient((404, {}), (200, {}), (404, {})))
+    indexer = start(ScriptedClient((404, {}), (404, {})))
     with pytest.raises(IndexerError, match="404"):
         indexer.send_to_index([DeleteByField("books", "shelf", "sea", Document("a"))])
 
@@ -119,3 +121,9 @@ def test_bad_settings_are_explained_without_secrets(settings, indexing, message)
 def test_an_unreadable_tls_file_is_named(key):
     with pytest.raises(ConfigError, match=key):
         Cluster.from_config({"url": "https://host", "index": "books", key: __file__}).tls_context()
+
+
+@pytest.mark.parametrize("answer", [(404, {}), (200, {"count": 1, "_shards": {"total": 2, "successful": 1}})])
+def test_a_count_that_may_be_too_low_is_an_error(answer):
+    with pytest.raises(IndexerError):
+        start(ScriptedClient((200, {}), answer)).count("books")

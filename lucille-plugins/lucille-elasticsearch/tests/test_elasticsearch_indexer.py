@@ -1,3 +1,4 @@
+import base64
 import json
 from pathlib import Path
 
@@ -13,6 +14,7 @@ CHILD = {"joinFieldName": "kind", "isChild": "yes", "childName": "answer", "pare
 
 class TestElasticsearch7(BulkContract):
     indexer_class = ElasticsearchIndexer
+    searched_vector_field = None  # The test distribution of this version has no vectors.
 
     @pytest.fixture
     def server(self, elasticsearch_server):
@@ -43,6 +45,7 @@ class TestElasticsearch8And9(BulkContract):
     # The test distributions of these versions have no delete-by-query.
     test_delete_by_field_takes_earlier_writes_and_spares_later_ones = None
     test_a_value_deletes_only_its_own_documents = None
+    test_a_user_who_may_not_refresh_can_delete_by_field = None
 
     def test_vectors_are_found_by_nearest_neighbour(self, indexer, proxy):
         Path("mapping.json").write_text(json.dumps({"properties": {"v": {"type": "dense_vector", "dims": 2}}}))
@@ -56,3 +59,31 @@ class TestElasticsearch8And9(BulkContract):
 def test_an_incomplete_join_is_refused(join):
     with pytest.raises(ConfigError, match="join"):
         ElasticsearchIndexer.from_config({"url": "http://127.0.0.1", "index": "a", "join": join})
+
+
+def cloud_id(text):
+    return f"books:{base64.b64encode(text.encode()).decode()}"
+
+
+@pytest.mark.parametrize(("host", "port"), [("example.test", 443), ("example.test:9243", 9243)])
+def test_a_cloud_id_gives_the_address(host, port):
+    block = {"cloudId": cloud_id(f"{host}$abc$kibana"), "index": "a", "userName": "me", "password": "p@:ss"}
+    indexer = ElasticsearchIndexer.from_config(block)
+    assert indexer.target() == f"https://abc.example.test:{port}/a"
+    assert indexer.login_headers() == {"authorization": "Basic bWU6cEA6c3M="}
+
+
+@pytest.mark.parametrize(
+    "block", [{}, {"cloudId": "books"}, {"cloudId": cloud_id("a")}, {"cloudId": cloud_id("a$b$c"), "url": "http://a"}]
+)
+def test_it_takes_one_valid_address(block):
+    with pytest.raises(ConfigError, match="cloudId"):
+        ElasticsearchIndexer.from_config({"index": "a", **block})
+
+
+def test_the_fingerprint_follows_the_settings_that_shape_documents():
+    blocks = [{}, {"timeout": 1}, {"update": True}, {"childDocumentsField": "parts"}, {"join": CHILD}]
+    found = [
+        ElasticsearchIndexer.from_config({"url": "http://a", "index": "a", **each}).fingerprint() for each in blocks
+    ]
+    assert (found[:2], len(set(found))) == ([None, None], 4)

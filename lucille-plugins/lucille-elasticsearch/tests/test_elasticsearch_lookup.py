@@ -1,6 +1,6 @@
 import pytest
 
-from lucille import ConfigError, Document, LucilleError
+from lucille import ConfigError, Document, LucilleError, StageError
 from lucille_testing import run_stages, start_stage
 from lucille_testing.http_fakes import FakeServer, FaultProxy, Response
 
@@ -49,3 +49,17 @@ def test_a_refused_login_stops_the_start():
 def test_each_source_needs_a_destination():
     with pytest.raises(ConfigError, match="as many"):
         start_stage(settings({"url": "http://127.0.0.1", "index": "a"}, ["a", "b"], ["c"]))
+
+
+@pytest.mark.parametrize(
+    "trouble", [Response(503), Response(body={"docs": [{"error": {"type": "no_shard_available_action_exception"}}]})]
+)
+def test_an_outage_is_retried_and_then_ends_the_run(trouble):
+    answers = [Response(), trouble, Response(body={"docs": [{"_source": {"n": 1}}]}), trouble, trouble]
+    with FakeServer(lambda request: answers.pop(0)) as server:
+        stage = start_stage(settings({"url": server.url, "index": "a"}, ["n"], ["n"], maxRetries=1, retryWait=0))
+        stage.process_batch([doc := Document("a")])
+        with pytest.raises(StageError) as raised:
+            stage.process_batch([Document("b")])
+        stage.stop()
+    assert (doc["n"], raised.value.fatal) == ("1", True)

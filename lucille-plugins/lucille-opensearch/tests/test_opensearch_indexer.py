@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from lucille_bulk.testing import BulkContract
+from lucille_bulk.testing import MARKER, BulkContract
 from lucille_opensearch.indexer import OpenSearchIndexer
-from lucille_testing import play_sync_history
+from lucille_testing import attach_context, play_sync_history
 from lucille_testing.http_fakes import Response
 
 
@@ -58,6 +58,36 @@ class TestOpenSearch(BulkContract):
         assert [failure.id for failure in result.failures] == ["short"]
         nearest = self.hits(f"{self.index}-v", query={"knn": {"v": {"vector": [0.1, 0.9, 0], "k": 1}}})
         assert [hit["_id"] for hit in nearest] == ["y"]
+
+    def test_a_data_stream_is_appended_to_and_its_documents_can_change(self, indexer, proxy):
+        stream, now = f"logs-{self.index}", {"@timestamp": "2024-01-01T00:00:00Z"}
+        self.request("PUT", f"/_index_template/{stream}", {"index_patterns": [stream], "data_stream": {}})
+        self.ingest(indexer, proxy.url, [{"id": name, **now} for name in "abc"], index=stream).raise_for_status()
+        self.request("POST", f"/{stream}/_rollover")
+        changes = [{"id": "a", "title": "new", **now}, {"id": "d", **now}, *({"id": n, "gone": "true"} for n in "bx")]
+        self.ingest(indexer, proxy.url, changes, MARKER, index=stream).raise_for_status()
+        proxy.fault = lambda request: None if request.path in ("/", "/_bulk") else Response(403)
+        self.ingest(indexer, proxy.url, [{"id": "e", **now}], index=stream).raise_for_status()
+        stored = sorted((hit["_id"], hit["_source"].get("title")) for hit in self.hits(stream))
+        assert stored == [("a", "new"), ("c", None), ("d", None), ("e", None)]
+        self.request("DELETE", f"/_data_stream/{stream}")
+
+    def test_an_empty_server_maps_vectors_for_nearest_neighbours(self, indexer, proxy):
+        documents = [{"id": "x", "v": [0.5] * 32}, {"id": "y", "v": [0.5, -0.5] * 16}]
+        self.ingest(indexer, proxy.url, documents, index=f"{self.index}-v").raise_for_status()
+        nearest = self.hits(f"{self.index}-v", query={"knn": {"v": {"vector": [9, -9] * 16, "k": 1}}})
+        assert [(hit["_id"], round(hit["_score"], 3)) for hit in nearest] == [("y", 1)]
+
+    def test_a_vector_field_without_a_graph_is_searched_exactly(self, indexer, proxy):
+        indexer.index = f"{self.index}-v"
+        self.request(
+            "PUT", f"/{indexer.index}", {"mappings": {"properties": {"v": {"type": "knn_vector", "dimension": 2}}}}
+        )
+        self.ingest(indexer, proxy.url, [{"id": "x", "v": [1.0, 1.0]}, {"id": "y", "v": [0.0, 9.0]}, {"id": "none"}])
+        attach_context(indexer).start()
+        assert self.found(indexer, vector=[0.0, 1.0], vector_field="v") == ["y", "x"]
+        indexer.stop()
+        assert "index.knn" in self.ingest(indexer, proxy.url, [{"id": "z", "embeddings": [0.5, 0.5]}]).error
 
     @pytest.mark.parametrize("compress", [False, True])
     def test_requests_are_signed_for_aws(self, indexer, proxy, monkeypatch, compress):

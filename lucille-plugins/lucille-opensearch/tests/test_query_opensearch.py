@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from lucille import ConfigError, Document
+from lucille import ConfigError, Document, StageError
 from lucille_opensearch.query import QueryOpensearch
 from lucille_testing import run_stages, start_stage
-from lucille_testing.http_fakes import FaultProxy
+from lucille_testing.http_fakes import FakeServer, FaultProxy, Response
 
 BY_NAME = {"query": {"match": {"name": "{{author}}"}}, "size": "{{size}}{{^size}}1{{/size}}"}
 
@@ -70,3 +70,22 @@ def test_a_refused_search_fails_its_document_alone(authors):
 def test_bad_settings_are_refused(bad, message):
     with pytest.raises(ConfigError, match=message):
         QueryOpensearch.from_config({"opensearch": {"url": "http://127.0.0.1", "index": "a"}, **bad})
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        Response(429),
+        Response(body={"timed_out": True}),
+        Response(body={"_shards": {"total": 2, "successful": 1, "failed": 0}}),
+    ],
+)
+def test_an_outage_or_a_partial_answer_is_retried_and_then_ends_the_run(trouble):
+    answers = [trouble, Response(body={"hits": 1}), trouble, trouble]
+    with FakeServer(lambda request: answers.pop(0)) as server:
+        stage = start_stage(settings({"url": server.url, "index": "a"}, maxRetries=1, retryWait=0))
+        stage.process_batch([first := Document("a", author="Ada")])
+        with pytest.raises(StageError) as raised:
+            stage.process_batch([second := Document("b", author="Ada")])
+        stage.stop()
+    assert (first["response"], "response" in second, raised.value.fatal) == ({"hits": 1}, False, True)

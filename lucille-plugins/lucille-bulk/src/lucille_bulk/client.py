@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from lucille import IndexerError, to_json
+from lucille import IndexerError, connection_failure, to_json
 
 
 class Client(ABC):
@@ -39,10 +39,7 @@ class Client(ABC):
         self.call("HEAD", "/", allow=(403, 404, 405))
 
     def unreachable(self, cause: object) -> IndexerError:
-        message = f"cannot reach {self.address}: {cause}"
-        if "CERTIFICATE" in message:
-            return IndexerError(f"{message}. Check caFile, clientCert and clientKey", fatal=True)
-        return IndexerError(message, status=-1)
+        return connection_failure(self.address, cause)
 
     def _parse(self, status: int, answer: bytes | str) -> Any:
         try:
@@ -65,6 +62,19 @@ def describe_refusal(error: object) -> str:
         return str(error)
     described = ": ".join(str(error[key]) for key in ("type", "reason") if error.get(key))
     return f"{described} ({describe_refusal(error['caused_by'])})" if "caused_by" in error else described
+
+
+def check_complete(answer: dict[str, Any]) -> None:
+    """Raises if some shards are missing from the answer to a search or a count, which the server calls a success."""
+    shards = answer.get("_shards", {})
+    if answer.get("timed_out"):
+        raise IndexerError("the search timed out on some shards", status=503)
+    if shards.get("failed") or shards.get("successful", 0) < shards.get("total", 0):
+        reasons = [describe_refusal(failure.get("reason")) for failure in shards.get("failures", ())]
+        reason = reasons[0] if reasons else "they are not available"
+        # A query that is wrong may fail on only the shards that have something to match.
+        is_wrong = "query_shard_exception" in reason or "illegal_argument_exception" in reason
+        raise IndexerError(f"some shards gave no answer: {reason}", status=400 if is_wrong else 503)
 
 
 def index_path(index: str) -> str:

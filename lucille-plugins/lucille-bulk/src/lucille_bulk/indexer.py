@@ -1,8 +1,8 @@
 """The indexer for the bulk API."""
 
-import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from lucille import (
@@ -10,16 +10,25 @@ from lucille import (
     Delete,
     DeleteByField,
     Failure,
+    Hit,
     Indexer,
     IndexerError,
     Operation,
     ReadsFiles,
+    SearchQuery,
+    StoredId,
     Upsert,
     to_json,
 )
-from lucille_bulk import rebuild
+from lucille_bulk import reading, rebuild
 from lucille_bulk.client import describe_refusal, index_path
 from lucille_bulk.cluster import Cluster
+from lucille_bulk.layout import Layout
+from lucille_bulk.mapping_file import MappingFile
+from lucille_bulk.mappings import IndexMapping
+from lucille_bulk.schema import Schema
+from lucille_bulk.vectors import VectorSupport
+from lucille_bulk.writer import Change, Writer
 
 MAX_ID_BYTES = 512
 # In a path these stand for other indexes than the one named, or for an API.
@@ -30,6 +39,8 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
     """Writes through the bulk API. A subclass gives `config_key` and `create_client`."""
 
     supports: ClassVar[Collection[type[Operation]]] = frozenset({Upsert, Delete, DeleteByField})
+    vector_support: ClassVar[VectorSupport | None] = None
+    """How the engine maps vectors. Without it they are sent like any list of numbers."""
 
     update: bool = False
     """Merges each document's fields into the stored document, which is created if need be, instead of replacing it."""
@@ -48,8 +59,9 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
             raise ConfigError("cannot be used with an external indexer.versionType, which servers refuse", at="update")
 
     def start(self) -> None:
-        self._definition = self._read_definition(self.mapping_file) if self.mapping_file else None
-        self._prepared = {self.index}
+        self._file = MappingFile.read(self.context, self.mapping_file) if self.mapping_file else None
+        self._opened: dict[str, tuple[Schema, Writer]] = {}
+        self._successor: str | None = None
         self._warned_of_children = False
         self.client = self.create_client()
 
@@ -64,84 +76,96 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
         if isinstance(first, DeleteByField):
             self._delete_by_field(index, first)
             return []
-        if index not in self._prepared:
-            self._create_if_missing(index)
-            self._prepared.add(index)
 
-        lines: list[bytes] = []
-        sent: list[int] = []
+        changes: list[Change] = []
         failures: list[Failure] = []
         for position, operation in enumerate(operations):
             assert not isinstance(operation, DeleteByField)
             try:
-                if own_lines := self._lines(index, operation):
-                    lines += own_lines
-                    sent.append(position)
+                if change := self._change(position, index, operation):
+                    changes.append(change)
             except ValueError as error:
                 failures.append(Failure(position, str(error)))
-        return failures + self._post(lines, sent) if sent else failures
+        if changes:
+            schema, writer = self._open(index)
+            schema.map_new_fields(operations, self.child_documents_field)
+            failures += writer.write(changes)
+        if not self.child_documents_field:
+            self._count_children_left_out(operations, failures)
+        return failures
 
     def source(self, operation: Upsert) -> dict[str, Any]:
         """The document to store. Raises ValueError to fail it."""
-        if operation.children:
-            if self.child_documents_field:
-                return {**operation.body, self.child_documents_field: operation.children}
-            if not self._warned_of_children:
-                self._warned_of_children = True
-                self.context.log.warning("Attached children are left out: set %s.childDocumentsField", self.config_key)
-            self.context.count("children left out", len(operation.children))
+        if operation.children and self.child_documents_field:
+            return {**operation.body, self.child_documents_field: operation.children}
         return operation.body
 
     def routing(self, operation: Upsert | Delete) -> str | None:
         return operation.routing
 
-    def _lines(self, index: str, operation: Upsert | Delete) -> tuple[bytes, ...]:
+    def _open(self, index: str) -> tuple[Schema, Writer]:
+        if index not in self._opened:
+            schema = self._schema(index)
+            schema.create_if_missing()
+            # A delete by field sees only what is refreshed. A user who may not refresh may have each write do it.
+            refresh = self.context.indexing.delete_by_field_field is not None and not self._refresh(index)
+            self._opened[index] = schema, Writer(self.client, Layout.read(self.client, index), refresh=refresh)
+        return self._opened[index]
+
+    def _schema(self, index: str) -> Schema:
+        return Schema(self.client, index, self._file, self.vector_support, self.context)
+
+    def _change(self, position: int, index: str, operation: Upsert | Delete) -> Change | None:
         # The server would refuse the whole request for such an id, which no stored document can have.
         if not 0 < (size := len(operation.id.encode(errors="surrogatepass"))) <= MAX_ID_BYTES:
             if isinstance(operation, Delete):
-                return ()
+                return None
             raise ValueError(f"its id has {size} bytes, and the index takes 1 to {MAX_ID_BYTES}")
-        action: dict[str, Any] = {"_index": index, "_id": operation.id}
+        target: dict[str, Any] = {"_index": index, "_id": operation.id}
         if (routing := self.routing(operation)) is not None:
-            action["routing"] = routing
+            target["routing"] = routing
         if operation.version is not None:
-            action["version"] = operation.version
-            action["version_type"] = self.context.indexing.version_type
+            # A retry or a sync sends the same version again, which `external` would refuse.
+            target |= {"version": operation.version, "version_type": "external_gte"}
         if isinstance(operation, Delete):
-            return (to_json({"delete": action}),)
+            return Change(position, "delete", target)
         if self.update:
-            return to_json({"update": action}), to_json({"doc": self.source(operation), "doc_as_upsert": True})
-        return to_json({"index": action}), to_json(self.source(operation))
+            return Change(position, "update", target, to_json({"doc": self.source(operation), "doc_as_upsert": True}))
+        return Change(position, "index", target, to_json(self.source(operation)))
 
-    def _post(self, lines: list[bytes], positions: list[int]) -> list[Failure]:
-        try:
-            answer = self.client.post_lines("/_bulk", lines)
-        except IndexerError as error:
-            if error.status in (301, 302, 307, 308, 404, 405):
-                raise IndexerError(f"{error}. Check that url is the cluster's", fatal=True) from None
-            raise
-        if len(items := answer.get("items", ())) != len(positions):
-            raise IndexerError(f"{self.address} answered for {len(items)} of {len(positions)} operations", fatal=True)
-        return [
-            Failure(position, f"{result['status']} {describe_refusal(result['error'])}", result["status"])
-            for position, item in zip(positions, items, strict=True)
-            for action, result in item.items()
-            if "error" in result and (action, result["status"]) != ("delete", 404)
-        ]
+    def _count_children_left_out(self, operations: Sequence[Operation], failures: list[Failure]) -> None:
+        failed = {failure.position for failure in failures}
+        count = sum(
+            len(operation.children)
+            for position, operation in enumerate(operations)
+            if isinstance(operation, Upsert) and position not in failed
+        )
+        if count:
+            self.context.count("children left out", count)
+            if not self._warned_of_children:
+                self._warned_of_children = True
+                self.context.log.warning("Attached children are left out: set %s.childDocumentsField", self.config_key)
+
+    def _refresh(self, index: str) -> bool:
+        """Makes all that was written visible. False if the user may not, or the server has no such call."""
+        answer = self.client.call("POST", f"{index_path(index)}/_refresh", allow=(403, 404))
+        if answer and answer.get("_shards", {}).get("failed"):
+            raise IndexerError(f"some shards of {index} could not be refreshed", status=503)
+        return answer is not None
 
     def _delete_by_field(self, index: str, operation: DeleteByField) -> None:
-        # The query sees only what has been refreshed.
-        refreshed = self.client.call("POST", f"{index_path(index)}/_refresh", allow=[404])
-        # A serverless collection gives 404 for an API that it lacks, too.
-        if refreshed is None and not self._exists(index):
-            return
-        if refreshed and refreshed.get("_shards", {}).get("failed"):
-            raise IndexerError(f"some shards of {index} could not be refreshed", status=503)
+        self._refresh(index)
+        mapping = IndexMapping.read(self.client, index)
+        field = (mapping.exact_field(operation.field) if mapping else None) or operation.field
         try:
-            query = {"query": {"terms": {operation.field: [operation.value]}}}
+            query = {"query": {"terms": {field: [operation.value]}}}
             answer = self.client.call("POST", f"{index_path(index)}/_delete_by_query?conflicts=proceed", query)
         except ValueError as error:
             raise IndexerError(str(error), retryable=False) from None
+        except IndexerError as error:
+            if reading.is_missing_index(self.client, index, error):
+                return
+            raise
         for failure in answer.get("failures", ()):
             reason = describe_refusal(failure.get("cause") or failure.get("reason"))
             raise IndexerError(f"the delete by {operation.field} failed: {reason}", status=failure.get("status"))
@@ -154,50 +178,59 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
     def target(self) -> str:
         return f"{self.address}/{self.index}"
 
+    def fingerprint(self) -> str | None:
+        if self.child_documents_field is None and not self.update:
+            return None
+        return repr((self.child_documents_field, self.update))
+
     def validate_connection(self) -> None:
         self.client.ping()
 
     def prepare(self) -> None:
-        self._create_if_missing(self.index)
+        self._schema(self.index).create_if_missing()
+        if self._file is None or (present := IndexMapping.read(self.client, self.index)) is None:
+            return
+        if difference := self._file.difference_from(present):
+            self.context.warn(f"{self.mapping_file} is not applied to {self.index}: {difference}. Run with --rebuild")
 
     def identity(self) -> str | None:
-        found = self.client.call("GET", f"{index_path(self.index)}/_settings/index.uuid", allow=(403, 404)) or {}
-        # Behind an alias that rolls over, a new index replaces nothing.
-        return next(iter(found.values()))["settings"]["index"]["uuid"] if len(found) == 1 else None
+        return Layout.read(self.client, self.index).identity()
 
     def commit(self) -> None:
         # Where this is not permitted, the server's own periodic refresh does the same a moment later.
-        self.client.call("POST", f"{index_path(self.index)}/_refresh", allow=(403, 404))
+        self._refresh(self.index)
+
+    def read_mark(self, key: str) -> str | None:
+        marks = [each.notes.get("marks", {}) for each in IndexMapping.read_all(self.client, self.index)]
+        return next((str(each[key]) for each in reversed(marks) if key in each), None)
+
+    def write_mark(self, key: str, value: str) -> None:
+        if present := IndexMapping.read(self.client, self.index):
+            notes = present.notes | {"marks": present.notes.get("marks", {}) | {key: value}}
+            body = {"_meta": present.meta_with(notes)}
+            self.client.call("PUT", f"{index_path(present.index)}/_mapping", body, allow=[403])
+
+    def list_ids(self, index: str | None) -> Iterator[StoredId]:
+        self._refresh(index or self.index)
+        return reading.list_ids(self.client, index or self.index)
+
+    def search(self, query: SearchQuery) -> list[Hit]:
+        return reading.search(self.client, self.index, query, self.vector_support)
 
     def begin_rebuild(self) -> str:
-        return rebuild.create_successor(self.client, self.index, self._definition)
+        # The name outlasts a failed attempt, so that a retry leaves no second index behind.
+        name = self._successor = self._successor or f"{self.index}-rebuild-{datetime.now(UTC):%Y%m%d%H%M%S%f}"
+        definition = self._file.definition() if self._file else None
+        rebuild.create_successor(self.client, self.index, name, definition, self.vector_support)
+        self._successor = None
+        return name
 
     def count(self, index: str) -> int:
-        self.client.call("POST", f"{index_path(index)}/_refresh")
-        return int(self.client.call("GET", f"{index_path(index)}/_count")["count"])
+        self._refresh(index)
+        return reading.count(self.client, index)
 
     def finish_rebuild(self, index: str) -> None:
         rebuild.move_alias(self.client, self.index, index)
 
     def abandon_rebuild(self, index: str) -> None:
         self.client.call("DELETE", index_path(index), allow=[404])
-
-    def _read_definition(self, uri: str) -> dict[str, Any]:
-        try:
-            definition = json.loads(self.context.read_text(uri))
-        except (OSError, ValueError) as error:
-            raise ConfigError(f"cannot be read as JSON from {uri}: {error}", at="mappingFile") from None
-        if not isinstance(definition, dict):
-            raise ConfigError("must hold a JSON object", at="mappingFile")
-        return definition if definition.keys() & {"aliases", "mappings", "settings"} else {"mappings": definition}
-
-    def _exists(self, index: str) -> bool:
-        return self.client.call("HEAD", index_path(index), allow=[404]) is not None
-
-    def _create_if_missing(self, index: str) -> None:
-        if self._definition is not None and not self._exists(index):
-            try:
-                self.client.call("PUT", index_path(index), self._definition)
-            except IndexerError as error:
-                if "resource_already_exists_exception" not in str(error):  # Another lane may have been first.
-                    raise

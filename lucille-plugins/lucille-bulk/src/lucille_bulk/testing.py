@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import pytest
 
-from lucille import Indexer
+from lucille import Indexer, IndexerError, SearchQuery, StoredId
 from lucille_bulk.indexer import BulkIndexer
 from lucille_testing import attach_context
 from lucille_testing.contracts import SearchEngineContract
-from lucille_testing.contracts.search_engine import IDS
+from lucille_testing.contracts.search_engine import IDS, refuse_each_request_once
 from lucille_testing.http_fakes import FaultProxy, Request, Response
 from lucille_testing.servers import Server
 
@@ -33,7 +33,9 @@ class BulkContract(SearchEngineContract):
     def indexer(self, server: Server) -> Iterator[Indexer]:
         self.request = server.request
         self.index = f"books-{uuid.uuid4().hex}"
-        self.request("PUT", f"/{self.index}", {"mappings": MAPPINGS})
+        vectors = self.indexer_class.vector_support
+        settings = dict(vectors.index_settings) if vectors else {}
+        self.request("PUT", f"/{self.index}", {"settings": settings, "mappings": MAPPINGS})
         yield self.indexer_class(url=server.url, index=self.index)
         for index in self.indexes():
             self.request("DELETE", f"/{index}")
@@ -50,7 +52,7 @@ class BulkContract(SearchEngineContract):
         hits = self.request("GET", f"/{indexer.index}/_search?size=1000")["hits"]["hits"]
         return [{**hit["_source"], "id": hit["_id"]} for hit in hits]
 
-    def block(self, indexer: BulkIndexer, url: str) -> dict[str, Any]:
+    def block(self, indexer: Any, url: str) -> dict[str, Any]:
         return {"url": url, "index": indexer.index}
 
     def written_ids(self, request: Request) -> list[str]:
@@ -97,12 +99,15 @@ class BulkContract(SearchEngineContract):
         documents = [{"id": "a", "to": "eu"}, {"id": "b", "to": "us"}, {"id": "b", "to": "us", "gone": "true"}]
         self.ingest(indexer, proxy.url, documents, {"routingField": "to", **MARKER}, index=index).raise_for_status()
         assert [(hit["_id"], hit["_routing"]) for hit in self.hits(index)] == [("a", "eu")]
+        attach_context(indexer).start()
+        assert list(indexer.list_ids(index)) == [StoredId("a", "eu")]
+        indexer.stop()
 
-    @pytest.mark.parametrize(("kind", "conflicts"), [("External", 3), ("ExternalGte", 2)])
-    def test_external_versions(self, indexer: Indexer, proxy: FaultProxy, kind: str, conflicts: int) -> None:
+    @pytest.mark.parametrize("kind", ["External", "ExternalGte"])
+    def test_only_an_older_external_version_fails(self, indexer: Indexer, proxy: FaultProxy, kind: str) -> None:
         documents = [{"id": "a", "v": 5}, {"id": "a", "v": 5}, {"id": "a", "v": 4}, {"id": "a", "v": 3, "gone": True}]
         result = self.ingest(indexer, proxy.url, documents, {"versionType": kind, "versionField": "v", **MARKER})
-        assert ["version_conflict" in failure.reason for failure in result.failures] == [True] * conflicts
+        assert ["version_conflict" in failure.reason for failure in result.failures] == [True, True]
         assert [hit["_version"] for hit in self.hits(self.index, version=True)] == [5]
 
     def test_updates_create_and_merge(self, indexer: Indexer, proxy: FaultProxy) -> None:
@@ -177,3 +182,117 @@ class BulkContract(SearchEngineContract):
         self.write(started, self.delete_shelf(started, "sea"))
         started.finish_rebuild(started.begin_rebuild())
         assert self.stored(started) == []
+
+    def test_a_rebuild_outlasts_a_503_on_each_request(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        proxy.fault = refuse_each_request_once()
+        assert self.rebuild(indexer, proxy.url, [{"id": "a"}]) == 0
+        [name] = self.indexes()
+        assert (name != self.index, self.ids_in(indexer)) == (True, ["a"])
+
+    def test_a_write_block_ends_the_run_with_all_pending(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        self.request("PUT", f"/{self.index}/_settings", {"index.blocks.write": True})
+        result = self.ingest(indexer, proxy.url)
+        assert (result.exit_code, result.failed, result.connectors[0].pending) == (1, 0, len(IDS))
+        assert "cluster_block_exception" in str(result.error)
+
+    def test_a_user_who_may_not_refresh_can_delete_by_field(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        self.request("PUT", f"/{self.index}/_settings", {"refresh_interval": "-1"})
+        proxy.fault = lambda request: Response(403) if request.path.endswith("/_refresh") else None
+        documents = [{"id": "a", "by": "Ann"}, {"id": "b", "by": "Ann Lee"}]
+        deletion = {"id": "x", "gone": "true", "field": "by", "value": "Ann"}
+        indexing = {**MARKER, "deleteByFieldField": "field", "deleteByFieldValue": "value"}
+        self.ingest(indexer, proxy.url, [*documents, deletion], indexing).raise_for_status()
+        assert [hit["_id"] for hit in self.hits(self.index)] == ["b"]
+
+    def roll_over(self) -> str:
+        """Makes the alias `<index>-all`, or rolls it over if it is there, and returns it."""
+        alias = f"{self.index}-all"
+        if f"{self.index}-000001" in self.indexes():
+            self.request("POST", f"/{alias}/_rollover")
+        else:
+            self.request("PUT", f"/{self.index}-000001", {"aliases": {alias: {"is_write_index": True}}})
+        return alias
+
+    @pytest.mark.parametrize("update", [False, True])
+    def test_changes_reach_documents_behind_a_rollover_alias(self, indexer: BulkIndexer, update: bool) -> None:
+        indexer.index, indexer.update = self.roll_over(), update
+        attach_context(indexer).start()
+        self.write(indexer, *(self.upsert(indexer, doc_id) for doc_id in "abcd"))
+        identity = indexer.identity()
+        self.roll_over()
+        self.write(indexer, self.upsert(indexer, "a", title="Waves"), self.delete(indexer, "b"))
+        self.roll_over()
+        self.write(indexer, self.delete(indexer, "c"), self.upsert(indexer, "e"))
+        assert self.stored(indexer) == [("a", "Waves"), ("d", "Tides"), ("e", "Tides")]
+        assert indexer.identity() == identity
+
+        self.request("PUT", f"/{self.index}-000001/_settings", {"index.blocks.write": True})
+        with pytest.raises(IndexerError, match='cannot change "d"') as raised:
+            self.write(indexer, self.upsert(indexer, "f"), self.delete(indexer, "d"))
+        assert raised.value.fatal
+        indexer.stop()
+
+    @pytest.mark.parametrize("hidden", ["/_settings", "/_mget"])
+    def test_a_user_who_cannot_look_behind_a_rollover_alias_is_refused(
+        self, indexer: Indexer, proxy: FaultProxy, hidden: str
+    ) -> None:
+        self.roll_over()
+        proxy.fault = lambda request: Response(403) if hidden in request.path else None
+        assert "several indexes" in str(self.ingest(indexer, proxy.url, index=self.roll_over()).error)
+
+    def test_a_mapping_file_that_is_not_applied_is_named(
+        self, indexer: Indexer, proxy: FaultProxy, caplog: pytest.LogCaptureFixture
+    ) -> None:
+        def is_named(index: str, shelf: dict[str, Any]) -> bool:
+            Path("mapping.json").write_text(json.dumps({"properties": {"shelf": shelf}}))
+            caplog.clear()
+            result = self.ingest(indexer, proxy.url, [{"id": "a"}], index=index, mappingFile="mapping.json")
+            return "mapping.json is not applied" in f"{caplog.text} {result.connectors[0].warnings}"
+
+        keyword, unindexed = {"type": "keyword", "index": True}, {"type": "keyword", "index": False}
+        assert [is_named(self.index, shelf) for shelf in (keyword, {"type": "text"})] == [False, True]
+        assert [is_named(f"{self.index}-new", shelf) for shelf in (keyword, keyword, unindexed)] == [False, False, True]
+
+    def test_a_template_decides_before_the_default_mapping(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        index = f"{self.index}-new"
+        template = {"index_patterns": [index], "template": {"mappings": {"properties": {"citation": {"type": "text"}}}}}
+        self.request("PUT", f"/_index_template/{index}", template)
+        documents = [{"id": "a", "citation": "p. 1", "readers": ["ann"], "title": "2020-01-01"}]
+        self.ingest(indexer, proxy.url, documents, index=index).raise_for_status()
+        mapped = self.indexes()[index]["mappings"]["properties"]
+        kinds = [mapped[name]["type"] for name in ("id", "readers", "citation", "title")]
+        assert kinds == ["keyword", "keyword", "text", "text"]
+
+    def test_vectors_that_cannot_be_searched_stop_the_run_and_a_rebuild_mends_that(
+        self, indexer: Indexer, proxy: FaultProxy
+    ) -> None:
+        if (field := self.searched_vector_field) is None:
+            pytest.skip("it searches only by words")
+        floats = {field: {"type": "float"}, "price": {"type": "float"}, "unused": {"type": "double"}}
+        self.request("PUT", f"/{self.index}/_mapping", {"properties": floats})
+        for vector in [0.5, 0.25], [0.5, 0.25, 0.125]:
+            documents = [{"id": "a", field: vector, "price": 3}]
+            result = self.ingest(indexer, proxy.url, documents)
+            assert (result.exit_code, result.failed, "Run with --rebuild" in str(result.error)) == (1, 0, True)
+            assert self.rebuild(indexer, proxy.url, documents) == 0
+            attach_context(indexer).start()
+            assert [hit.id for hit in indexer.search(SearchQuery(vector=vector, vector_field=field))] == ["a"]
+            indexer.stop()
+        [index] = self.indexes().values()
+        assert [index["mappings"]["properties"][name]["type"] for name in ("price", "unused")] == ["float", "double"]
+
+    def test_vectors_may_be_declared_as_only_stored(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        self.request("PUT", f"/{self.index}/_mapping", {"properties": {"embeddings": {"type": "float"}}})
+        documents = [{"id": "a", "embeddings": [0.5, 0.25]}]
+        assert "storedOnlyVectors: [embeddings]" in str(self.ingest(indexer, proxy.url, documents).error)
+        self.ingest(indexer, proxy.url, documents, {"storedOnlyVectors": ["embeddings"]}).raise_for_status()
+
+    def test_the_vectors_of_attached_children_are_mapped_as_nested(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        if (field := self.searched_vector_field) is None:
+            pytest.skip("it searches only by words")
+        documents = [{"id": "a", "___children": [{"id": name, field: [0.5, 0.25]} for name in ("a1", "a2")]}]
+        self.ingest(indexer, proxy.url, documents, childDocumentsField="parts").raise_for_status()
+        parts = self.indexes()[self.index]["mappings"]["properties"]["parts"]
+        assert (parts["type"], parts["properties"][field]["type"].endswith("_vector")) == ("nested", True)
+        self.request("PUT", f"/{self.index}/_mapping", {"properties": {"flat": {"type": "object"}}})
+        assert "mapped as nested" in str(self.ingest(indexer, proxy.url, documents, childDocumentsField="flat").error)

@@ -1,19 +1,39 @@
 """The connection to Elasticsearch."""
 
 from elastic_transport import HttpHeaders, NodeConfig, TransportError, Urllib3HttpNode
+from elastic_transport.client_utils import parse_cloud_id
 
+from lucille import ConfigError, setting
 from lucille_bulk import Client, Cluster
 
 
 class ElasticsearchCluster(Cluster):
     """An index on an Elasticsearch cluster."""
 
+    url: str = setting("", repr=False)
+    """`http[s]://[user:password@]host[:port][/prefix]`. Percent-encode special characters in the credentials."""
+    cloud_id: str | None = None
+    """In place of `url`, the Cloud ID of a deployment in Elastic Cloud."""
+
+    def cluster_url(self) -> str:
+        if bool(self.url) == bool(self.cloud_id):
+            raise ConfigError("set either url or cloudId")
+        if not self.cloud_id:
+            return self.url
+        try:
+            address = parse_cloud_id(self.cloud_id.strip()).es_address
+        except ValueError:
+            address = None
+        if address is None:
+            raise ConfigError("is not a Cloud ID: copy it from the deployment's page in Elastic Cloud", at="cloudId")
+        return f"https://{address[0]}:{address[1]}"
+
     def create_client(self) -> Client:
         return ElasticsearchClient(self)
 
 
 class ElasticsearchClient(Client):
-    """Uses the transport beneath Elastic's client, whose own media types tie it to one or two major versions."""
+    """A connection through Elastic's transport. The full client's media types tie it to one or two versions."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster.address)

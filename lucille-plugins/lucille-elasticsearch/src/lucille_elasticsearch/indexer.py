@@ -1,11 +1,12 @@
 """The Elasticsearch indexer."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pydantic import field_validator
 
-from lucille import ConfigError, Delete, Document, Settings, Upsert
-from lucille_bulk import BulkIndexer
+from lucille import ConfigError, Delete, Document, SearchQuery, Settings, Upsert
+from lucille_bulk import BulkIndexer, VectorSupport
 from lucille_elasticsearch.cluster import ElasticsearchCluster
 
 
@@ -42,12 +43,37 @@ class Join(Settings):
         return {"name": self.child_name, "parent": parent}
 
 
+class DenseVectors(VectorSupport):
+    """Elasticsearch's vector fields."""
+
+    field_type = "dense_vector"
+    length_key = "dims"
+
+    def mappings(self, length: int) -> list[dict[str, Any]]:
+        without_graph = {"type": self.field_type, "dims": length}  # Version 7 has no other.
+        return [without_graph | {"index": True, "similarity": "cosine"}, without_graph]
+
+    def search_body(
+        self, query: SearchQuery, mapping: Mapping[str, Any], settings: Mapping[str, Any], passing: dict[str, Any]
+    ) -> dict[str, Any]:
+        field, vector = str(query.vector_field), list(query.vector or ())
+        if mapping.get("similarity") in ("cosine", "dot_product"):
+            sizes = {"k": query.limit, "num_candidates": min(max(2 * query.limit, 100), 10_000)}
+            return {"knn": {"field": field, "query_vector": vector, "filter": passing, **sizes}}
+        # The field has no graph for this question, so every document that passes is compared.
+        candidates = {"bool": {"filter": [passing, {"exists": {"field": field}}]}}
+        source = "cosineSimilarity(params.vector, params.field) + 1"
+        script = {"source": source, "params": {"field": field, "vector": vector}}
+        return {"query": {"script_score": {"query": candidates, "script": script}}}
+
+
 class ElasticsearchIndexer(ElasticsearchCluster, BulkIndexer):
     """Writes to Elasticsearch 7.17, 8 or 9.
 
-    Each batch is one bulk request, and a refused document fails alone with the server's reason. The `indexer` block
-    sets routing, external versions, deletes and overrides. When a connector ends the index is refreshed. `--rebuild`
-    fills a new index, of which `index` then becomes an alias.
+    Each batch is one bulk request, and a refused document fails alone with the server's reason. A missing index is
+    created, and vectors are mapped for k-NN search. The `indexer` block sets routing, external versions, deletes and
+    overrides. When a connector ends the index is refreshed. `--rebuild` fills a new index, of which `index` then
+    becomes an alias.
 
     Example:
         indexer.type: Elasticsearch
@@ -60,6 +86,7 @@ class ElasticsearchIndexer(ElasticsearchCluster, BulkIndexer):
     """
 
     config_key: ClassVar[str] = "elasticsearch"
+    vector_support: ClassVar[VectorSupport | None] = DenseVectors()
 
     join: Join | None = None
     """Adds the value of a `join` field to each document."""
@@ -72,6 +99,9 @@ class ElasticsearchIndexer(ElasticsearchCluster, BulkIndexer):
         # Java takes any key here.
         known = {field.alias for field in Join.setting_fields().values()}
         return {key: value for key, value in join.items() if key in known} if isinstance(join, dict) else join
+
+    def fingerprint(self) -> str | None:
+        return f"{super().fingerprint()} {self.join!r}" if self.join else super().fingerprint()
 
     def source(self, operation: Upsert) -> dict[str, Any]:
         source = super().source(operation)

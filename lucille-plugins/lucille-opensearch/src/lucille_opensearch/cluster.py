@@ -50,13 +50,15 @@ class OpenSearchCluster(Cluster):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.aws and self.login_headers():
-            raise ConfigError("cannot be used together with apiKey or a user in the url", at="aws")
+            raise ConfigError("cannot be used together with apiKey or a user's login", at="aws")
 
     def create_client(self) -> Client:
         return OpenSearchClient(self)
 
 
 class OpenSearchClient(Client):
+    """A connection through opensearch-py's transport."""
+
     def __init__(self, cluster: OpenSearchCluster) -> None:
         super().__init__(cluster.address)
         self._connection = _QuietConnection(

@@ -3,17 +3,19 @@
 import json
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
-from lucille import ConfigError, Document, FieldName, Stage, StageError, to_json
-from lucille_bulk import Client, describe_refusal, index_path
+from lucille import ConfigError, Document, FieldName, IndexerError, Stage, ask_index, setting, to_json
+from lucille_bulk import Client, check_complete, describe_refusal, index_path
 from lucille_opensearch.cluster import OpenSearchCluster
 
 
 class QueryOpensearch(Stage):
     """Runs a search template with parameters from the document, and stores the answer or a part of it.
 
-    The searches of a batch go in one request. A search that the server refuses fails its document.
+    The searches of a batch go in one request. A search that the server refuses fails its document. An outage,
+    or an answer that lacks some shards, is retried and then ends the run.
 
     Example:
         {
@@ -40,6 +42,10 @@ class QueryOpensearch(Stage):
     """A JSON Pointer to the part of the answer to store. One that finds nothing stores null."""
     destination_field: FieldName = "response"
     """The field to overwrite."""
+    max_retries: int = setting(5, ge=0, tuning=True)
+    """Further attempts while the index is busy or away. After them the run ends."""
+    retry_wait: timedelta = setting(timedelta(seconds=1), ge=timedelta(0), tuning=True)
+    """The wait before the first of them. Each later one is twice as long."""
 
     def __post_init__(self) -> None:
         if (self.template_name is None) == (self.search_template is None):
@@ -68,7 +74,9 @@ class QueryOpensearch(Stage):
 
     def process_batch(self, docs: Sequence[Document]) -> None:
         requests = [self._request(doc) for doc in docs]
-        answers = iter(self._search([request for request in requests if request]))
+        searches = [request for request in requests if request]
+        wait = self.retry_wait.total_seconds()
+        answers = iter(ask_index(lambda: self._search(searches), retries=self.max_retries, first_wait=wait))
         for doc, request in zip(docs, requests, strict=True):
             if request:
                 doc[self.destination_field] = _follow(self._steps, next(answers))
@@ -84,12 +92,14 @@ class QueryOpensearch(Stage):
     def _search(self, requests: list[dict[str, Any]]) -> list[Any]:
         path = index_path(self.opensearch.index)
         if len(requests) < 2:
-            return [self._client.call("POST", f"{path}/_search/template", request) for request in requests]
-        lines = (line for request in requests for line in (b"{}", to_json(request)))
-        answers: list[Any] = self._client.post_lines(f"{path}/_msearch/template", lines)["responses"]
+            answers = [self._client.call("POST", f"{path}/_search/template", request) for request in requests]
+        else:
+            lines = (line for request in requests for line in (b"{}", to_json(request)))
+            answers = self._client.post_lines(f"{path}/_msearch/template", lines)["responses"]
         for answer in answers:
             if "error" in answer:
-                raise StageError(describe_refusal(answer["error"]))
+                raise IndexerError(describe_refusal(answer["error"]), status=answer.get("status"))
+            check_complete(answer)
         return answers
 
 
