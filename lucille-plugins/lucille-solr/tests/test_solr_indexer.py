@@ -101,6 +101,26 @@ class SolrContract(SearchEngineContract):
         result = self.ingest(indexer, proxy.url, defaultCollection="absent")
         assert ("absent" in result.error, result.connectors[0].published) == (True, 0)
 
+    def test_documents_that_were_read_from_solr_can_be_written(self, indexer, server, proxy):
+        self.ingest(indexer, proxy.url).raise_for_status()
+        connector = {"class": "SolrConnector", "name": "old", "pipeline": "p", "solr": self.block(None, server.url)}
+        config = {
+            "connectors": [{**connector, "docIdPrefix": "copy-", "solrParams": {"q": "id:d0*", "fl": "*,_root_"}}],
+            "pipelines": [{"name": "p", "stages": []}],
+            "indexer": {"type": "Solr"},
+            "solr": self.block(None, server.url),
+        }
+        assert lucille.run(config).status == "success"
+        assert self.count(indexer) == len(IDS) + 10
+
+    @pytest.mark.parametrize(("field", "why"), [("vector_fs", "its type is pfloats"), ("v", "it takes 2")])
+    def test_vectors_that_cannot_be_searched_stop_the_run(self, indexer, proxy, field, why):
+        documents = [{"id": "a", field: [0.6, 0.0, 0.8]}]
+        result = self.ingest(indexer, proxy.url, documents)
+        assert (result.exit_code, why in result.error, "new name" in result.error) == (1, True, True)
+        declared = self.ingest(indexer, proxy.url, documents, {"storedOnlyVectors": ["vector_fs", "v"]})
+        assert declared.exit_code == (3 if field == "v" else 0)
+
     def test_basic_authentication(self, indexer, proxy):
         proxy.fault = lambda request: None if request.headers["Authorization"] == "Basic bWU6cHc=" else Response(401)
         assert "401" in self.ingest(indexer, proxy.url, userName="me").error
@@ -149,6 +169,49 @@ class TestSolrCloud(SolrContract):
         collections = server.request("GET", "/solr/admin/collections?action=LIST")["collections"]
         assert sorted(name for name in collections if name.startswith("live")) == ["live", successor]
 
+    @pytest.mark.parametrize(
+        "layout",
+        [
+            "router.name=implicit&shards=east,west&router.field=shelf",
+            pytest.param("router.name=implicit&shards=east,west", marks=pytest.mark.slow),
+            "numShards=4&router.field=shelf",
+        ],
+    )
+    def test_changes_reach_documents_that_are_not_routed_by_id(self, indexer, server, proxy, layout):
+        self.collection = "routed"
+        config = "collection.configName=books.AUTOCREATED"
+        server.request("GET", f"/solr/admin/collections?action=CREATE&name=routed&{config}&{layout}")
+        try:
+            sides = {"a": "east", 'b "\\': "west", "c": "east", "d": "west", "e": "west"}
+            documents = [{"id": name, "shelf": side} for name, side in sides.items()]
+            self.ingest(indexer, proxy.url, documents).raise_for_status()
+            changes = [{"id": "c", "shelf": "west"}, {"id": "d", "shelf": "east"}, {"id": "e", "shelf": "west"}]
+            changes += [{"id": name, "gone_b": True} for name in list(sides)[:2]]
+            self.ingest(indexer, proxy.url, changes, MARKER).raise_for_status()
+            found = self.select(rows=0)["numFound"], self.ids_in(indexer)
+            assert found == (3, ["c", "d", "e"])
+        finally:
+            server.request("GET", "/solr/admin/collections?action=DELETE&name=routed")
+
+    def test_a_recreated_collection_is_noticed_where_solr_gives_no_creation_time(self, server, proxy):
+        def as_in_solr_8(request):
+            del request.headers["Accept-Encoding"]
+            answer = proxy.forward(request)
+            return Response(answer.status, answer.body.replace(b"creationTimeMillis", b"other"))
+
+        proxy.fault, identities = as_in_solr_8, []
+        indexer = attach_context(SolrIndexer(use_cloud_client=True, url=proxy.url, default_collection="old"))
+        indexer.start()
+        for _ in range(2):
+            server.create("old")
+            assert indexer.identity() is None
+            for _ in range(2):
+                indexer.prepare()
+                identities.append(indexer.identity())
+            server.request("GET", "/solr/admin/collections?action=DELETE&name=old")
+        indexer.stop()
+        assert identities[0] == identities[1] != identities[2] == identities[3]
+
     def test_the_command_syncs_and_rebuilds(self, indexer, server, tmp_path):
         def recreate():
             server.request("GET", "/solr/admin/collections?action=DELETE&name=synced")
@@ -172,6 +235,16 @@ class TestStandaloneSolr(SolrContract):
 
     def block(self, indexer, url):
         return {"url": f"{url}/solr/books"}
+
+    # A standalone core has no place for marks.
+    test_keeps_the_last_mark_of_each_key_apart_from_the_documents = None
+
+    def test_an_emptied_core_loses_its_identity(self, started):
+        self.write(started, self.upsert(started, "a"))
+        started.commit()
+        assert started.identity() is not None
+        self.request("POST", "/solr/books/update?commit=true", {"delete": {"query": "*:*"}})
+        assert started.identity() is None
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,11 @@
 
 import re
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 
-from lucille import ConfigError, Context, IndexerError
+from lucille import ConfigError, Context, IndexerError, connection_failure
 from lucille_solr.settings import SolrSettings
 
 ZOOKEEPER_SECONDS = 15
@@ -40,6 +41,15 @@ class SolrClient:
     def update(self, collection: str, body: bytes, content_type: str = "application/json", **params: Any) -> Any:
         return self.call("POST", f"{collection_path(collection)}/update", body, content_type, **params)
 
+    def select(self, collection: str, **params: Any) -> Any:
+        """A query, with the handler's own defaults overruled where they would change its meaning."""
+        fixed = {"defType": "lucene", "expandMacros": "false", "shards.tolerant": "false"}
+        form = urlencode(fixed | params, doseq=True, errors="replace").encode()
+        answer = self.call("POST", f"{collection_path(collection)}/select", form, "application/x-www-form-urlencoded")
+        if answer.get("responseHeader", {}).get("partialResults"):
+            raise IndexerError(f"Solr searched only part of {collection}", status=503)
+        return answer
+
     def admin(self, action: str, **params: Any) -> Any:
         """A call to the Collections API."""
         answer = self.call("GET", "/admin/collections", action=action, **params)
@@ -59,11 +69,10 @@ class SolrClient:
                 )
             except httpx.RequestError as error:
                 del self._nodes[0]
-                if "CERTIFICATE" in str(error):
-                    message = f"{node} failed the TLS handshake: {error}. Check caFile, clientCert and clientKey"
-                    raise IndexerError(message, fatal=True) from None
-                if not (self._nodes and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)):
-                    raise IndexerError(f"cannot reach {node}: {error}", status=-1) from None
+                failure = connection_failure(node, error)
+                was_never_received = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                if failure.fatal or not (self._nodes and was_never_received):
+                    raise failure from None
             else:
                 if response.status_code in (*NOT_FOUND, 502, 503, 504):  # As from a node that is starting or stopping.
                     del self._nodes[0]
@@ -87,6 +96,15 @@ def collection_path(collection: str) -> str:
     return f"/{collection}"
 
 
+def _reason(error: object) -> str | None:
+    if not isinstance(error, dict):
+        return None
+    # The Schema API says only "error processing commands" in its message.
+    details = [each for each in error.get("details", ()) if isinstance(each, dict)]
+    messages = [message.strip() for each in details for message in each.get("errorMessages", ())]
+    return "; ".join(messages) or error.get("msg")
+
+
 def _parse(response: httpx.Response) -> Any:
     try:
         answer = response.json()
@@ -94,8 +112,7 @@ def _parse(response: httpx.Response) -> Any:
         answer = None
     where = response.url.copy_with(query=None)
     if not response.is_success:
-        error = answer.get("error") if isinstance(answer, dict) else None
-        reason = error.get("msg") if isinstance(error, dict) else None
+        reason = _reason(answer.get("error") if isinstance(answer, dict) else None)
         advice = _ADVICE.get(response.status_code, "")
         raise IndexerError(
             f"{where} answered {response.status_code} {reason or response.reason_phrase}{advice}",

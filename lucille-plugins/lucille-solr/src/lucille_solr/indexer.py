@@ -1,7 +1,8 @@
 """The Solr indexer."""
 
-from collections.abc import Collection, Sequence
-from datetime import timedelta
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -9,25 +10,34 @@ from lucille import (
     Delete,
     DeleteByField,
     Failure,
+    Hit,
     Indexer,
     IndexerError,
+    NewFields,
     Operation,
+    SearchQuery,
+    StoredId,
     Upsert,
     setting,
     to_json,
 )
-from lucille_solr import cloud
+from lucille_solr import cloud, placement, reading
 from lucille_solr.client import NOT_FOUND, SolrClient, collection_path
 from lucille_solr.queries import Queries
+from lucille_solr.schema import add_new_fields
 from lucille_solr.settings import SolrSettings
+
+# Solr gives a document these itself. One that was read from Solr brings them along.
+_SOLRS_OWN_FIELDS = frozenset({"_version_", "_root_", "_nest_path_", "_nest_parent_"})
 
 
 class SolrIndexer(SolrSettings, Indexer):
     """Writes to Solr or SolrCloud.
 
-    Attached children become anonymous child documents, and a field whose value is an object fails its document. Solr
-    refuses a whole request for one bad document, so the batch is then halved until that one fails alone. On
-    SolrCloud, `--rebuild` fills a new collection and makes `defaultCollection` an alias of it.
+    Attached children become anonymous child documents, and a field whose value is an object fails its document. Vector
+    fields are added to a managed schema. Solr refuses a whole request for one bad document, so the batch is then halved
+    until that one fails alone. On SolrCloud, `--rebuild` fills a new collection and makes `defaultCollection` an alias
+    of it.
 
     Example:
         indexer.type: Solr
@@ -63,6 +73,11 @@ class SolrIndexer(SolrSettings, Indexer):
         self._given_children: set[str] = set()
         self._known = {self.collection}
         self._queries = cache(partial(Queries.of, self._client))
+        self._places = cache(self._find_places)
+        self._new_fields = cache(
+            lambda collection, of_children: NewFields(self.context.indexing, of_children=of_children)
+        )
+        self._successor: str | None = None
         self._params: dict[str, Any] = (
             {"commitWithin": self.commit_within // timedelta(milliseconds=1)} if self.commit_within else {}
         )
@@ -91,35 +106,79 @@ class SolrIndexer(SolrSettings, Indexer):
 
     def _send(self, collection: str, operations: Sequence[Operation]) -> list[Failure]:
         failures: list[Failure] = []
+        upserts: list[Upsert] = []
         adds: list[bytes] = []
-        deletes: list[bytes] = []
+        deleted_ids: list[str] = []
         errors: list[dict[str, str]] = []
         for position, operation in enumerate(operations):
             try:
                 if isinstance(operation, Upsert):
                     adds.append(self._encode(operation))
+                    upserts.append(operation)
                     if operation.children:
                         self._given_children.add(collection)
                 elif isinstance(operation, Delete):
-                    deletes.append(to_json(operation.id))
+                    deleted_ids.append(operation.id)
                 else:
                     errors += self._delete_by_field(collection, operation)
             except ValueError as error:
                 failures.append(Failure(position, str(error)))
         if adds:
+            self._add_new_fields(collection, upserts)
+            errors += self._delete_copies_elsewhere(collection, upserts)
             errors += self._update(collection, b"[%b]" % b",".join(adds))
-        if deletes:
-            errors += self._update(collection, b'{"delete":[%b]}' % b",".join(deletes))
+        if deleted_ids:
+            for place in self._places(collection):
+                errors += self._delete(place, dict.fromkeys(deleted_ids))
         return failures + _tolerated_failures(operations, errors)
 
+    def _add_new_fields(self, collection: str, upserts: list[Upsert]) -> None:
+        for of_children in False, True:
+            finder = self._new_fields(collection, of_children)
+            add_new_fields(self._client, collection, found := finder.find(upserts))
+            finder.remember(found)
+
+    def _find_places(self, name: str) -> list[placement.Collection]:
+        """The collections behind a name. Solr writes to the first, unless the alias routes by time or category."""
+        found = self._cloud_states(name)
+        places = [placement.Collection.from_state(each, state) for each, state in found.items()]
+        return places or [placement.Collection(name)]
+
+    def _cloud_states(self, name: str | None) -> dict[str, Any]:
+        """As `cloud.find_collections`, and empty for standalone Solr. A plain url may name a SolrCloud too."""
+        try:
+            return cloud.find_collections(self._client, name) if name else {}
+        except IndexerError as error:
+            if self.use_cloud_client or error.status not in (400, 403, *NOT_FOUND):
+                raise
+            return {}
+
+    def _delete_copies_elsewhere(self, collection: str, upserts: list[Upsert]) -> list[dict[str, str]]:
+        """Solr replaces a document only within the shard that gets the new one."""
+        errors: list[dict[str, str]] = []
+        first, *others = self._places(collection)
+        if others:
+            for place in first, *others:
+                errors += self._delete(place, dict.fromkeys(upsert.id for upsert in upserts))
+        elif not first.routes_by_id:
+            errors += self._delete(first, {upsert.id: first.route_of(upsert.body) for upsert in upserts})
+        return errors
+
+    def _delete(self, place: placement.Collection, routes: dict[str, placement.Route]) -> list[dict[str, str]]:
+        entries = list(routes if place.routes_by_id else place.deletions(routes, self._queries(place.name)))
+        return self._update(place.name, to_json({"delete": entries}))
+
     def _delete_by_field(self, collection: str, operation: DeleteByField) -> list[dict[str, str]]:
-        query = self._queries(collection).matching(operation.field, operation.value)
-        if collection in self._given_children:  # The join that finds children sees only what is searchable.
-            self._client.update(collection, b'{"commit":{"softCommit":true}}')
-        return self._update(collection, to_json({"delete": {"query": query}}))
+        errors: list[dict[str, str]] = []
+        for place in self._places(collection):
+            query = self._queries(place.name).matching(operation.field, operation.value)
+            if collection in self._given_children:  # The join that finds children sees only what is searchable.
+                self._client.update(place.name, b'{"commit":{"softCommit":true}}')
+            errors += self._update(place.name, to_json({"delete": {"query": query}}))
+        return errors
 
     def _encode(self, operation: Upsert) -> bytes:
-        fields = operation.body
+        fields = _without_solrs_own(operation.body)
         override = self.context.indexing.index_override_field
         if override and operation.document.get_first(override) is not None:
             fields = {name: value for name, value in fields.items() if name != override}
@@ -128,7 +187,7 @@ class SolrIndexer(SolrSettings, Indexer):
             return encoded
         fields = _without_objects(fields)
         if operation.children:
-            fields["_childDocuments_"] = [_without_objects(child) for child in operation.children]
+            fields["_childDocuments_"] = [_without_objects(_without_solrs_own(child)) for child in operation.children]
         return to_json(fields)
 
     def _update(self, collection: str, body: bytes) -> list[dict[str, str]]:
@@ -159,33 +218,101 @@ class SolrIndexer(SolrSettings, Indexer):
         elif not cloud.find_collections(self._client, self.collection):
             raise IndexerError(f'SolrCloud has no collection or alias "{self.collection}"; create it first')
 
+    def prepare(self) -> None:
+        for name, state in self._cloud_states(self.collection).items():
+            if _creation_stamp(state) is None:
+                cloud.write_property(self._client, name, "identity", uuid.uuid4().hex)
+
     def identity(self) -> str | None:
-        if not (self.use_cloud_client and self.collection):
+        if self.collection is None:
             return None
-        found = cloud.find_collections(self._client, self.collection)
-        return " ".join(f"{name}@{state.get('creationTimeMillis')}" for name, state in found.items()) or None
+        marks = {name: _creation_stamp(state) for name, state in self._cloud_states(self.collection).items()}
+        if marks and None not in marks.values():
+            return " ".join(f"{name}@{mark}" for name, mark in marks.items())
+        # Nothing tells this core from an earlier one of the same name, but a recreated one is empty.
+        try:
+            is_empty = not self._client.select(self.collection, q="*:*", rows=0).get("response", {}).get("numFound")
+        except IndexerError as error:
+            if error.status in (403, *NOT_FOUND):
+                return None
+            raise
+        return None if is_empty else " ".join(f"{name}@None" for name in marks or [self.collection])
 
     def commit(self) -> None:
-        if self.commit_at_end:
-            self._commit(*self._uncommitted | ({self.collection} if self.collection else set()))
+        if not self.commit_at_end:
+            return
+        # Lanes may have deleted in any collection behind an alias, and a commit to the alias reaches only one.
+        behind = [place.name for place in self._places(self.collection)] if self.collection else []
+        self._commit(*self._uncommitted.union(behind))
+
+    def read_mark(self, key: str) -> str | None:
+        states = self._cloud_states(self.collection).values()
+        return next((cloud.read_property(state, f"mark.{key}") for state in states), None)
+
+    def write_mark(self, key: str, value: str) -> None:
+        if name := next(iter(self._cloud_states(self.collection)), None):
+            cloud.write_property(self._client, name, f"mark.{key}", value)
+
+    def list_ids(self, index: str | None) -> Iterator[StoredId]:
+        if (collection := index or self.collection) and self._make_visible(collection):
+            yield from reading.list_ids(self._client, collection, self._queries(collection))
+
+    def search(self, query: SearchQuery) -> list[Hit]:
+        if self.collection is None:
+            raise IndexerError("no collection is named: set solr.defaultCollection, or add the core to solr.url")
+        return reading.search(self._client, self.collection, query)
 
     def begin_rebuild(self) -> str:
         if not (self.use_cloud_client and self.collection):
             raise IndexerError("only SolrCloud can rebuild: set useCloudClient and defaultCollection, or use --full")
-        return cloud.create_successor(self._client, self.collection)
+        # The name outlasts a failed attempt, so that a retry leaves no second collection behind.
+        name = self._successor = self._successor or f"{self.collection}-rebuild-{datetime.now(UTC):%Y%m%d%H%M%S%f}"
+        cloud.create_successor(self._client, self.collection, name)
+        self._successor = None
+        return name
 
     def count(self, index: str) -> int:
-        self._commit(index)
-        query = self._queries(index).top_documents()
-        answer = self._client.call("GET", f"{collection_path(index)}/select", q=query, defType="lucene", rows=0)
-        return int(answer["response"]["numFound"])
+        if not self._make_visible(index):
+            return 0
+        return int(self._client.select(index, q=self._queries(index).top_documents(), rows=0)["response"]["numFound"])
+
+    def _make_visible(self, collection: str) -> bool:
+        """Commits, so that a query sees all that was written. False if there is no such collection."""
+        try:
+            self._commit(collection)
+        except IndexerError as error:
+            if error.status == 403:  # A user who may only read sees what is committed.
+                return True
+            if error.status not in NOT_FOUND:
+                raise
+            if self._cloud_states(collection):  # A node that is starting does not find its own collections yet.
+                error.retryable = True
+                raise
+            return False
+        return True
 
     def finish_rebuild(self, index: str) -> None:
         cloud.move_alias(self._client, str(self.collection), index)
+        self._places.cache_clear()
 
     def abandon_rebuild(self, index: str) -> None:
         self._uncommitted.discard(index)
-        self._client.admin("DELETE", name=index)
+        if cloud.find_collections(self._client, index):
+            self._client.admin("DELETE", name=index)
+
+
+def _creation_stamp(state: dict[str, Any]) -> object:
+    """What tells a collection from an earlier one of its name. Solr gives the time of creation only from 9.5 on."""
+    return state.get("creationTimeMillis") or cloud.read_property(state, "identity")
+
+
+def _without_solrs_own(fields: dict[str, Any]) -> dict[str, Any]:
+    """A `_version_` of at most 1 stays, as it only asks that the document exists, or does not."""
+    if _SOLRS_OWN_FIELDS.isdisjoint(fields):
+        return fields
+    is_condition = isinstance(version := fields.get("_version_"), int) and version <= 1
+    kept = {name: value for name, value in fields.items() if name not in _SOLRS_OWN_FIELDS}
+    return kept | {"_version_": version} if is_condition else kept
 
 
 def _without_objects(fields: dict[str, Any]) -> dict[str, Any]:

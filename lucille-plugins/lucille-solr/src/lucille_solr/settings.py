@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr, field_validator
 
-from lucille import ApiKey, ConfigError, TlsSettings, setting
+from lucille import ApiKey, ConfigError, TlsSettings, parse_server_url, setting
 from lucille_solr.keystores import Javax, KeyStores
 
 
@@ -39,8 +39,8 @@ class SolrSettings(TlsSettings):
     @classmethod
     def _take_one_url_or_many(cls, given: Any, validate: Any) -> Any:
         urls = validate([given] if isinstance(given, str) else given)
-        if not all(map(_is_web_address, urls)):
-            raise ValueError("must be like http://localhost:8983/solr/books; a login goes in userName and password")
+        for url in urls:
+            parse_server_url(url, example="http://localhost:8983/solr/books (a login goes in userName and password)")
         return urls
 
     def __post_init__(self) -> None:
@@ -70,11 +70,3 @@ class SolrSettings(TlsSettings):
         given = config.get("javax", {}).get("net", {}).get("ssl", {})
         known = {field.alias for field in KeyStores.setting_fields().values()}
         return KeyStores.from_config({key: value for key, value in given.items() if key in known})
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and not {*"@?#"} & {*url}
-    except ValueError:
-        return False

@@ -1,0 +1,93 @@
+"""Lists and searches the documents of a collection."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lucille import Hit, IndexerError, SearchQuery, StoredId, to_json
+from lucille_solr.client import SolrClient, collection_path
+from lucille_solr.queries import Queries, any_of, local_query
+from lucille_solr.schema import Schema
+
+_PAGE_SIZE = 5000
+_UNSEARCHED = ("parent_id", "run_id", "readers", "citation", "file_content")
+_ALWAYS_LISTS = ("headings", "readers")
+# Solr refuses a whole query for a value that the field's class cannot parse.
+_SPELLINGS = {
+    ("IntPointField", "TrieIntField"): r"-?\d{1,9}|-?1\d{9}",
+    ("LongPointField", "TrieLongField"): r"-?\d{1,18}|-?[1-8]\d{18}",
+    ("FloatPointField", "DoublePointField", "TrieFloatField", "TrieDoubleField"): r"-?\d+(\.\d+)?([eE][-+]?\d+)?",
+    ("DatePointField", "TrieDateField"): r"\d{4}-\d\d-\d\dT[\d:.]+Z",
+    ("BoolField",): "true|false",
+}
+
+
+def list_ids(client: SolrClient, collection: str, queries: Queries) -> Iterator[StoredId]:
+    params = {"q": queries.top_documents(), "fl": queries.key, "sort": f"{queries.key} asc", "rows": _PAGE_SIZE}
+    previous, cursor = None, "*"
+    while cursor != previous:
+        page = client.select(collection, **params, cursorMark=cursor)
+        yield from (StoredId(str(doc[queries.key])) for doc in page["response"]["docs"])
+        previous, cursor = cursor, page.get("nextCursorMark", cursor)
+
+
+def search(client: SolrClient, collection: str, query: SearchQuery) -> list[Hit]:
+    schema = Schema.read(client, collection)
+    filters = [_filter(schema, name, values) for name, values in query.filters.items()]
+    if None in filters:
+        return []
+    if query.vector is not None:
+        if not schema.is_of_class(field := str(query.vector_field), "DenseVectorField"):
+            raise IndexerError(f'the collection {collection} has no vector field "{field}"')
+        question = local_query("knn", f=field, topK=str(query.limit), v=to_json(list(query.vector)).decode())
+    elif query.text is not None:
+        if not query.text.strip() or not (fields := _text_fields(client, collection, schema)):
+            return []
+        # With no operators, this parser takes the whole text as words. It would still take a lone * for everything.
+        question = local_query("simple", qf=" ".join(fields), v=f"{query.text} .", **{"q.operators": "", "q.op": "OR"})
+    else:
+        question = "*:*"
+    found = client.select(collection, q=question, fq=filters, fl="*,score", rows=query.limit)["response"]["docs"]
+    return [Hit(str(doc[schema.key]), doc.pop("score"), _stored_fields(schema, doc)) for doc in found]
+
+
+def _text_fields(client: SolrClient, collection: str, schema: Schema) -> list[str]:
+    names = set(schema.field_names())
+    try:  # Only the index itself knows which dynamic fields are in use.
+        names.update(client.call("GET", f"{collection_path(collection)}/admin/luke", numTerms=0).get("fields", ()))
+    except IndexerError as error:
+        if error.status not in (403, 404):
+            raise
+    return sorted(
+        name
+        for name in names
+        if schema.is_of_class(name, "TextField")
+        and (schema.field(name) or {}).get("indexed", True)
+        and name not in _UNSEARCHED
+        and not name.endswith("_model")
+        and not re.search(r"[\s^]", name)  # The list of fields could not spell it.
+    )
+
+
+def _filter(schema: Schema, name: str, values: Sequence[str]) -> str | None:
+    """None if nothing can pass."""
+    field = schema.key if name == "id" else name
+    if schema.field(field) is None:
+        return None
+    if schema.is_of_class(field, "TextField"):
+        if (copy := schema.string_copy_of(field)) is None:
+            raise IndexerError(f'cannot filter by "{name}", which Solr keeps only as words: make it a string field')
+        field = copy
+    for classes, spelling in _SPELLINGS.items():
+        if schema.is_of_class(field, *classes):
+            values = [value for value in values if re.fullmatch(spelling, value)]
+    return any_of(field, values) if values else None
+
+
+def _stored_fields(schema: Schema, doc: dict[str, Any]) -> dict[str, Any]:
+    """Every field that Solr guessed is a list, so one value stands for itself."""
+    return {
+        name: value[0] if isinstance(value, list) and len(value) == 1 and name not in _ALWAYS_LISTS else value
+        for name, value in doc.items()
+        if not re.fullmatch("_.+_", name) and not schema.is_of_class(name, "DenseVectorField")
+    }
