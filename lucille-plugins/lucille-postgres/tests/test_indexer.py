@@ -7,10 +7,12 @@ import psycopg
 import pytest
 from psycopg.sql import SQL, Identifier
 
-from lucille import ConfigError, DeleteByField, Document, IndexerError, Upsert
+import lucille
+from lucille import ConfigError, DeleteByField, Document, IndexerError, SearchQuery, Upsert
 from lucille_postgres.indexer import PostgresIndexer
 from lucille_testing import attach_context
 from lucille_testing.contracts import ServerIndexerContract
+from lucille_testing.servers.postgres import PgBouncer
 
 ODD_NAME = 'My "table"; -- 100%s $1 {x}'
 
@@ -112,9 +114,6 @@ def test_the_nearest_vector_is_found_through_its_index(make, table, distance, op
         ({"v": [1.0]}, "has 1 numbers"),
         ({"v": [1.0, math.nan]}, "finite numbers"),
         ({"v": "[1,2]"}, "finite numbers"),
-        ({"text": "\\\0"}, "NUL"),
-        ({"na\0me": 1}, "NUL"),
-        ({"text": "\ud800"}, "surrogate"),
         ({"id": "é" * 1001}, "2000 bytes"),
     ],
 )
@@ -123,6 +122,69 @@ def test_what_cannot_be_stored_fails_alone(make, query, table, fields, reason):
     [failure] = make(vector_fields={"v": 2}).send_to_index(upserts(good, {"id": "b", **fields}))
     assert (failure.position, reason in failure.reason) == (1, True)
     assert query(f"SELECT fields FROM {table}") == [({**good, "nan": "NaN"},)]
+
+
+def test_nul_becomes_the_replacement_character_and_ids_stay_distinct(make, query, table):
+    indexer = make()
+    docs = [{"id": "a\0", "te\0xt": "one\0two", "by": {"name": ["\\\0\0", "\\u0000"]}}, {"id": "a\ufffd"}]
+    assert indexer.send_to_index(upserts(*docs)) == []
+    [hit] = indexer.search(SearchQuery(text="two"))
+    assert (hit.id, hit.fields["te\ufffdxt"]) == ("a\0", "one\ufffdtwo")
+    assert hit.fields["by"] == {"name": ["\\\ufffd\ufffd", "\\u0000"]}
+    assert {each.id for each in indexer.list_ids(None)} == {"a\0", "a\ufffd"}
+
+
+def test_vectors_get_a_column_which_takes_over_those_that_were_stored(make, query, table):
+    make({"storedOnlyVectors": ["embeddings"]}).send_to_index(
+        upserts({"id": "old", "embeddings": [1e-7, -1.5]}, {"id": "odd", "embeddings": ["a", "b"]})
+    )
+    other_lane = make()
+    other_lane.prepare()
+    make().send_to_index(upserts({"id": "new", "embeddings": [1.5, 0]}, {"id": "emptied", "embeddings": [1.5, 0]}))
+    other_lane.send_to_index(upserts({"id": "emptied"}))
+    hits = other_lane.search(SearchQuery(vector=[0.1, -1], vector_field="embeddings"))
+    assert [hit.fields for hit in hits] == [{"id": "old"}, {"id": "new"}]
+    assert "vector_cosine_ops" in str(query("SELECT indexdef FROM pg_indexes WHERE tablename = $1", table))
+
+
+def test_vectors_that_their_column_cannot_search_stop_the_run(make, query, table):
+    make().prepare()
+    query(f"ALTER TABLE {table} ADD embeddings real[]")
+    with pytest.raises(IndexerError, match=r"is real\[\] .* Drop the column") as raised:
+        make().send_to_index(upserts({"id": "a", "embeddings": [1.5, 0]}))
+    assert raised.value.fatal
+    query(f"ALTER TABLE {table} DROP embeddings")
+    assert make().send_to_index(upserts({"id": "a", "embeddings": [1.5, 0]})) == []
+
+
+def test_ids_are_listed_page_by_page(make, query, table):
+    (indexer := make()).prepare()
+    query(f"INSERT INTO {table} SELECT n, '{{}}', '' FROM generate_series(1, 20001) n")
+    assert sorted(int(each.id) for each in indexer.list_ids(None)) == list(range(1, 20_002))
+    assert list(indexer.list_ids("absent")) == []
+
+
+def test_a_batch_that_times_out_is_halved(make, query, table, postgres_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make().prepare()
+    time_out = "RAISE 'canceling statement due to statement timeout' USING ERRCODE = 'query_canceled'"
+    query(f"CREATE FUNCTION {table}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {time_out}; END $$")
+    is_large = "length(new.fields::text) > 5000"
+    query(f"CREATE TRIGGER slow BEFORE INSERT ON {table} FOR EACH ROW WHEN ({is_large}) EXECUTE FUNCTION {table}()")
+    documents = [{"id": str(n), "text": "x " * (5000 if n == 3 else 1)} for n in range(10)]
+    indexer = PostgresIndexer(url=postgres_server.url, table=table)
+    result = lucille.ingest(documents, indexer=indexer, config={"indexer": {"retryWaitDurationMs": 1}})
+    assert ([failure.id for failure in result.failures], result.connectors[0].succeeded) == (["3"], 9)
+
+
+def test_it_works_behind_pgbouncer_in_transaction_mode(make, postgres_server):
+    with PgBouncer(postgres_server) as pooler:
+        lanes = [make(url=pooler.url), make(url=pooler.url)]
+        for number in range(30):
+            assert lanes[number % 2].send_to_index(upserts({"id": str(number), "embeddings": [1.0, number]})) == []
+        lanes[0].write_mark("key", "value")
+        assert (len(list(lanes[1].list_ids(None))), lanes[1].read_mark("key")) == (30, "value")
+        assert lanes[0].search(SearchQuery(vector=[1, 0], vector_field="embeddings"))[0].id == "0"
 
 
 def test_too_much_text_is_blamed_on_the_document(make):
@@ -157,15 +219,21 @@ def test_a_vector_column_of_another_length_is_refused_at_the_start(make):
         make(vector_fields={"v": 3}).prepare()
 
 
-def test_identity_changes_when_the_table_is_emptied_or_the_settings_change(make, query, table):
+def test_identity_changes_when_the_table_is_emptied(make, query, table):
     assert make().identity() is None
     make().prepare()
-    seen = [make().identity(), make(language="simple").identity()]
+    seen = [make().identity()]
     for statement in "TRUNCATE", "DROP TABLE":
         query(f"{statement} {table}")
         make().prepare()
         seen.append(make().identity())
-    assert len(set(seen)) == 4
+    assert len(set(seen)) == 3
+
+
+def test_the_fingerprint_follows_the_settings_that_shape_rows(make):
+    shaping = [{"language": "simple"}, {"search_fields": ["a"]}, {"title_fields": []}, {"vector_fields": {"v": 2}}]
+    assert make(timeout=timedelta(seconds=1)).fingerprint() is None
+    assert len({None, *(make(**settings).fingerprint() for settings in shaping)}) == 5
 
 
 def test_a_user_who_may_only_write_rows_can_use_an_existing_table(make, query, table, postgres_server):
@@ -174,6 +242,12 @@ def test_a_user_who_may_only_write_rows_can_use_an_existing_table(make, query, t
     url = f"jdbc:postgresql://{postgres_server.host}:{postgres_server.port}/postgres?user={table}"
     assert make(url=url, password="p@/", vector_fields={"v": 2}).send_to_index(upserts({"id": "a"})) == []
     assert query(f"SELECT id FROM {table}") == [("a",)]
+    (writer := make(url=url, password="p@/")).write_mark("key", "value")
+    assert writer.read_mark("key") is None
+    query(f"REVOKE SELECT ON {table} FROM {table}")
+    with pytest.raises(IndexerError) as raised:
+        list(writer.list_ids(None))
+    assert raised.value.status == 403
 
 
 def test_a_wrong_password_ends_the_run_and_is_not_shown(make, postgres_server):

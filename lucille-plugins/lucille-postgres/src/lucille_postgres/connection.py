@@ -13,9 +13,11 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 # An error while connecting has no SQLSTATE.
 _REFUSED_LOGIN = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba\.conf|certificate|permission denied"
-    r"|not permitted to log in|does not support SSL|invalid \w+ value"
+    r"|not permitted to log in|does not support SSL|invalid \w+ value|no such (database|user)"
 )
 _BLAMES_THE_DATA = ("21", "22", "23", "54", "P0001")
+_STATEMENT_TIMEOUT = "57014"
+_NO_PRIVILEGE = "42501"
 _MAY_PASS = ("08", "25006", "40", "53", "55P03", "57")
 
 
@@ -51,7 +53,8 @@ def connect(parameters: dict[str, Any], timeout: float) -> Connection:
         "tcp_user_timeout": round(2000 * timeout),
     }
     parameters = defaults | parameters | {"client_encoding": "utf8"}
-    return psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **parameters)
+    # Behind a pooler in transaction mode, a prepared statement would be on another connection by the next batch.
+    return psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, prepare_threshold=None, **parameters)
 
 
 def as_indexer_error(error: psycopg.Error, server: str) -> IndexerError:
@@ -59,6 +62,10 @@ def as_indexer_error(error: psycopg.Error, server: str) -> IndexerError:
     state = error.sqlstate or ""
     if state.startswith(_BLAMES_THE_DATA) or isinstance(error, psycopg.DataError):
         return IndexerError(f"PostgreSQL refused it: {reason}", retryable=False)
+    if state == _STATEMENT_TIMEOUT:  # The batch may be too large, so it is tried again and then halved.
+        return IndexerError(f"{server}: {reason}", status=408, retryable=True)
+    if state == _NO_PRIVILEGE:
+        return IndexerError(f"{server}: {reason}", status=403, fatal=True)
     lost = not state and isinstance(error, psycopg.OperationalError) and not _REFUSED_LOGIN.search(reason)
     may_pass = lost or state.startswith(_MAY_PASS)
     return IndexerError(f"{server}: {reason}", retryable=may_pass, fatal=not may_pass)

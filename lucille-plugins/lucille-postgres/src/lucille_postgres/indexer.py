@@ -2,32 +2,58 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Literal
 
 import psycopg
 from pydantic import AfterValidator, Field, SecretStr
 
-from lucille import ConfigError, Delete, DeleteByField, Failure, Indexer, IndexerError, Operation, Upsert, setting
+from lucille import (
+    ConfigError,
+    Delete,
+    DeleteByField,
+    Failure,
+    Hit,
+    Indexer,
+    IndexerError,
+    NewFields,
+    Operation,
+    SearchQuery,
+    StoredId,
+    Upsert,
+    setting,
+)
 from lucille_postgres.connection import Connection, as_indexer_error, connect, describe_server, parse_url
 from lucille_postgres.rows import RowMaker
+from lucille_postgres.search import search
 from lucille_postgres.table import COLUMNS, Table, check_name
 
 Name = Annotated[str, AfterValidator(check_name)]
+
+_IDS_A_PAGE = 10_000
+_SHAPING_SETTINGS = ("language", "search_fields", "title_fields", "vector_fields")
+
+
+@dataclass
+class _OpenTable:
+    """What an indexer has learnt about a table that it writes to."""
+
+    new_fields: NewFields
+    vectors: dict[str, int]
 
 
 class PostgresIndexer(Indexer):
     """Writes documents to a PostgreSQL table, for full-text search and, with pgvector, search by vector.
 
     It creates the table if it is missing, with the columns `id`, `fields` (jsonb), `search` (tsvector) and one for
-    each of `vectorFields`. A batch is one transaction. `indexer.indexOverrideField` names other tables.
+    each field that holds vectors. A batch is one transaction. `indexer.indexOverrideField` names other tables.
 
     Example:
         indexer.type: Postgres
         postgres {
           url: "postgresql://lucille@localhost:5432/search"
           table: passages
-          vectorFields { embeddings: 384 }
         }
     """
 
@@ -46,11 +72,11 @@ class PostgresIndexer(Indexer):
     language: str = "english"
     """The text search configuration, which stems words. `simple` does not."""
     search_fields: list[str] = []
-    """If not empty, only these fields are searched. By default all text is, but for ids and file dates."""
+    """If not empty, only these fields are searched. By default all text is, but ids, citations and readers."""
     title_fields: list[str] = ["title", "name", "heading", "subject"]
     """Fields whose words get the weight A. Others get D."""
     vector_fields: dict[Name, Annotated[int, Field(ge=1, le=16_000)]] = {}
-    """Fields that hold a vector, each with its length. They become pgvector columns."""
+    """Vector columns to create at the start, each with its length. Embeddings get theirs without this."""
     distance: Literal["cosine", "l2", "inner_product"] = "cosine"
     """What the HNSW index of a new vector column is built for."""
     timeout: timedelta = setting(timedelta(seconds=60), gt=timedelta(0))
@@ -65,9 +91,8 @@ class PostgresIndexer(Indexer):
             self._parameters["password"] = self.password.get_secret_value()
         for name in COLUMNS.keys() & self.vector_fields:
             raise ConfigError(f'cannot hold "{name}", which is a column already; rename the field', at="vectorFields")
-        self._rows = RowMaker(self.title_fields, self.search_fields, self.vector_fields)
         self._connection: Connection | None = None
-        self._prepared: set[str] = set()
+        self._opened: dict[str, _OpenTable] = {}
 
     def check(self) -> None:
         if self.context.indexing.version_type not in (None, "internal"):
@@ -92,22 +117,64 @@ class PostgresIndexer(Indexer):
             connection.execute("SELECT $1::regconfig", [self.language])
 
     def prepare(self) -> None:
-        self._prepare(self.table)
+        self._open(self.table)
 
     def identity(self) -> str | None:
         with self._transaction() as connection:
-            table = self._table(connection, self.table).identity()
-        # Rows that were written under other settings must be written again.
-        return table and repr((table, self.language, self.search_fields, self.title_fields, self.vector_fields))
+            return self._table(connection, self.table).identity()
+
+    def fingerprint(self) -> str | None:
+        defaults = PostgresIndexer(url=self.url)
+        changed = {
+            name: value for name in _SHAPING_SETTINGS if (value := getattr(self, name)) != getattr(defaults, name)
+        }
+        return repr(changed) if changed else None
+
+    def read_mark(self, key: str) -> str | None:
+        with self._transaction() as connection:
+            return self._table(connection, self.table).marks().get(key)
+
+    def write_mark(self, key: str, value: str) -> None:
+        try:
+            with self._transaction() as connection:
+                self._table(connection, self.table).write_mark(key, value)
+        except IndexerError as error:
+            if error.status != 403:  # Only the table's owner may.
+                raise
+
+    def list_ids(self, index: str | None) -> Iterator[StoredId]:
+        last = None
+        while True:
+            with self._transaction() as connection:
+                table = self._table(connection, index or self.table)
+                page = table.ids_after(last, _IDS_A_PAGE) if table.columns() else []
+            yield from map(StoredId, page)
+            if len(page) < _IDS_A_PAGE:
+                return
+            last = page[-1]
+
+    def search(self, query: SearchQuery) -> list[Hit]:
+        with self._transaction() as connection:
+            return search(connection, self._table(connection, self.table), query, self.language)
 
     def send_to_index(self, operations: Sequence[Operation]) -> list[Failure]:
         name = operations[0].index or self.table
-        if name not in self._prepared:
-            self._prepare(name)
+        opened = self._opened.get(name) or self._open(name)
+        new_fields = opened.new_fields.find(operations)
+        for field in new_fields:
+            if field.kind == "vector" and field.name not in opened.vectors:
+                opened.vectors |= self._vector_column(name, field.name, field.length)
+        opened.new_fields.remember(new_fields)
+
         rows, deleted_ids, failures = [], [], []
         with self._transaction() as connection:
             connection.execute(f"SET LOCAL statement_timeout = {max(1, self.timeout // timedelta(milliseconds=1))}")
             table = self._table(connection, name)
+            stored_only = self.context.indexing.stored_only_vectors
+            vectors = {
+                field: n for field, n in table.own_vectors().items() if field not in stored_only
+            } | opened.vectors
+            row_maker = RowMaker(self.title_fields, self.search_fields, vectors)
             for position, operation in enumerate(operations):
                 if isinstance(operation, DeleteByField):
                     table.delete_by_field(operation.field, operation.value)
@@ -115,27 +182,54 @@ class PostgresIndexer(Indexer):
                     deleted_ids.append(operation.id)
                 else:
                     try:
-                        rows.append(self._rows.row(operation))
+                        rows.append(row_maker.row(operation))
                     except (ValueError, RecursionError) as error:
                         failures.append(Failure(position, str(error)))
             if rows:
-                table.upsert(rows, self.language)
+                table.upsert(rows, list(vectors), self.language)
             if deleted_ids:
                 table.delete(deleted_ids)
         return failures
 
-    def _prepare(self, name: str) -> None:
+    def _open(self, name: str) -> _OpenTable:
         try:
             check_name(name)
         except ValueError as error:
             raise IndexerError(str(error), retryable=False) from None
         deletes_by_field = self.context.indexing.delete_by_field_field is not None
         with self._transaction() as connection:
-            self._table(connection, name).create_missing(self.distance, index_fields=deletes_by_field)
-        self._prepared.add(name)
+            self._table(connection, name).create_if_missing(index_fields=deletes_by_field)
+        opened = _OpenTable(NewFields(self.context.indexing), {})
+        for field, length in self.vector_fields.items():
+            opened.vectors |= self._vector_column(name, field, length)
+        self._opened[name] = opened
+        return opened
+
+    def _vector_column(self, table: str, field: str, length: int) -> dict[str, int]:
+        """Makes sure that the vectors can be searched. Returns the column to write, unless PostgreSQL fills it."""
+        mend = "Install pgvector, and let the table's owner add the column"
+        try:
+            with self._transaction() as connection:
+                column = self._table(connection, table).vector_column(check_name(field), length, self.distance)
+        except ValueError as error:
+            why, mend = str(error), "Rename the field"
+        except IndexerError as error:
+            if error.retryable:
+                raise
+            why = f"it cannot get a vector({length}) column ({error})"
+        else:
+            if column.vector_length == length or column.kind == "vector":
+                return {} if column.is_generated else {field: length}
+            why = f"the column is {column.kind} and must be vector({length})"
+            mend = "Rename the field" if field in COLUMNS else "Drop the column and run with --full"
+        raise IndexerError(
+            f'the table {table} cannot search the vectors in "{field}": {why}. {mend}. '
+            f"If they are only to be stored, set indexer.storedOnlyVectors: [{field}]",
+            fatal=True,
+        )
 
     def _table(self, connection: Connection, name: str) -> Table:
-        return Table(connection, self.schema_name, name, self.vector_fields)
+        return Table(connection, self.schema_name, name)
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[Connection]:
