@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lucille import LucilleError
+from lucille import Document, LucilleError, StageError
 from lucille_testing import run_stages, start_stage
 from lucille_testing.http_fakes import Response
 
@@ -62,3 +62,15 @@ def test_the_command_deletes_a_documents_records(stage, server):
     Path("run.conf").write_text(json.dumps(config))
     subprocess.run([Path(sys.executable).with_name("lucille"), "run", "run.conf"], check=True)
     assert list(server.namespaces["default"]) == ["doc10-0"]
+
+
+def test_an_outage_is_retried_and_then_ends_the_run(stage, server):
+    statuses = [429]
+    server.fault = lambda request: Response(statuses.pop()) if statuses and "/list" in request.target else None
+    started = start_stage({**stage, "maxRetries": 0, "retryWait": 0})
+    assert list(started.process_document(Document("doc1", gone=True)))
+    server.fault = lambda request: Response(503)
+    with pytest.raises(StageError) as raised:
+        list(started.process_document(Document("doc1", gone=True)))
+    started.stop()
+    assert raised.value.fatal

@@ -136,3 +136,9 @@ def test_without_a_vector_field_it_warns_and_only_deletes(server, caplog):
 def test_bad_settings_are_refused(server, bad):
     with pytest.raises(ConfigError, match=next(iter(bad))):
         PineconeIndexer.from_config({**server.settings, "defaultEmbeddingField": "v", **bad})
+
+
+def test_the_fingerprint_follows_the_settings_that_shape_records():
+    blocks = [{}, {"timeout": 1}, {"metadataFields": ["title"]}, {"mode": "update"}, {"vectorField": "w"}]
+    common = {"apiKey": "key", "index": "a", "vectorField": "v"}
+    assert len({PineconeIndexer.from_config(common | block).fingerprint() for block in blocks}) == 4

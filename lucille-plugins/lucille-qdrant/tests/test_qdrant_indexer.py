@@ -1,3 +1,4 @@
+import contextlib
 import json
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from qdrant_client import QdrantClient, models
 
 import lucille
-from lucille import ConfigError
+from lucille import ConfigError, IndexerError
 from lucille_qdrant.indexer import QdrantIndexer
 from lucille_testing import attach_context
 from lucille_testing.certificates import PrivateCA
@@ -194,3 +195,18 @@ def test_bad_settings_are_refused_without_secrets(settings, message):
 
 def test_an_unreadable_ca_file_is_named(server):
     assert "caFile" in ingest(server, caFile="absent.pem").error
+
+
+def test_the_fingerprint_follows_the_vector_fields():
+    assert len({QdrantIndexer(path="a", vector_fields={name: 2}).fingerprint() for name in "vvw"}) == 2
+
+
+@pytest.mark.parametrize(("status", "is_raised"), [(403, False), (503, True)])
+def test_only_a_refusal_leaves_the_collection_without_its_identity(server, status, is_raised):
+    server.fault = lambda request: Response(status) if request.method == "PATCH" else None
+    indexer = attach_context(QdrantIndexer(url=server.url, vector_fields={"v": 2}))
+    indexer.start()
+    with pytest.raises(IndexerError, match="503") if is_raised else contextlib.nullcontext():
+        indexer.prepare()
+    assert indexer.identity() is None
+    indexer.stop()

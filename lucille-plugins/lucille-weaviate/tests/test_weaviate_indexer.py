@@ -260,3 +260,9 @@ assert warnings.filters == before, warnings.filters
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_fingerprint_follows_the_settings_that_shape_objects():
+    blocks = [{}, {"timeout": 1}, {"vectorField": "v"}, {"idDestinationName": "isbn"}]
+    found = [WeaviateIndexer.from_config(block).fingerprint() for block in blocks]
+    assert (found[:2], len(set(found))) == ([None, None], 3)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pinecone import Index, Pinecone, RetryConfig
 from pinecone.errors import ApiError, PineconeConnectionError, PineconeTimeoutError, ResponseParsingError
 
-from lucille import ApiKey, IndexerError, Settings, setting
+from lucille import ApiKey, IndexerError, Settings, connection_failure, setting
 
 DEFAULT_NAMESPACE = "default"
 """Java Lucille's. It is not Pinecone's own default, `__default__`."""
@@ -17,12 +17,16 @@ _UNUSABLE_STATES = ("Initializing", "InitializationFailed", "Terminating")
 
 
 class OpenIndex(NamedTuple):
+    """An index that takes requests, with its client."""
+
     client: Index
     host: str
     dimension: int | None
 
 
 class PineconeSettings(Settings):
+    """An index in Pinecone, and the key to it."""
+
     api_key: ApiKey
     """The project's API key."""
     index: str = setting(min_length=1)
@@ -64,6 +68,6 @@ def translating_errors() -> Iterator[None]:
         message = f"Pinecone answered {status}: {error.message}{advice}"
         raise IndexerError(message, status=status, fatal=status in (402, 404)) from error
     except (PineconeConnectionError, PineconeTimeoutError) as error:
-        raise IndexerError(f"cannot reach Pinecone: {error}", status=-1) from error
+        raise connection_failure("Pinecone", error, check="controllerHost") from error
     except ResponseParsingError as error:
         raise IndexerError(f"the server does not answer as Pinecone does: {error}", fatal=True) from error

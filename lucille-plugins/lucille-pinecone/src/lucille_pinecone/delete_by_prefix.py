@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import timedelta
 from typing import Any
 
-from lucille import Document, FieldName, Stage, setting
+from lucille import Document, FieldName, Stage, ask_index, setting
 from lucille_pinecone.connection import DEFAULT_NAMESPACE, PineconeSettings, is_valid_id, open_index, translating_errors
 
 
@@ -35,6 +36,10 @@ class EmitDocsToDeleteByPrefix(Stage, PineconeSettings):
     """The namespaces to look in, as its keys. By default, the one called `default`."""
     drop_original: bool = False
     """Drops the marked document itself."""
+    max_retries: int = setting(5, ge=0, tuning=True)
+    """Further attempts while the index is busy or away. After them the run ends."""
+    retry_wait: timedelta = setting(timedelta(seconds=1), ge=timedelta(0), tuning=True)
+    """The wait before the first of them. Each later one is twice as long."""
 
     def start(self) -> None:
         if not self.add_prefix and self.context.lane == 1:
@@ -49,7 +54,9 @@ class EmitDocsToDeleteByPrefix(Stage, PineconeSettings):
         if doc.get_string(self.deletion_marker_field) != self.deletion_marker_field_value:
             return
         if is_valid_id(prefix := doc.id + self.add_prefix):  # No record's id starts with any other.
-            for record_id in self._ids_starting_with(prefix):
+            wait = self.retry_wait.total_seconds()
+            found = ask_index(lambda: self._ids_starting_with(prefix), retries=self.max_retries, first_wait=wait)
+            for record_id in found:
                 yield Document(record_id, {self.deletion_marker_field: self.deletion_marker_field_value})
         if self.drop_original:
             doc.drop()

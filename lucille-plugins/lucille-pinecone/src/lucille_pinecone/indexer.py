@@ -84,7 +84,10 @@ class PineconeIndexer(Indexer, PineconeSettings):
 
     def identity(self) -> str:
         # The host tells projects apart. Nothing tells an index from an earlier one of the same name.
-        return repr((self._index(self.index).host, sorted(self._fields.items()), sorted(self.metadata_fields)))
+        return self._index(self.index).host
+
+    def fingerprint(self) -> str:
+        return repr((sorted(self._fields.items()), sorted(self.metadata_fields), self.mode))
 
     def send_to_index(self, operations: Sequence[Operation]) -> list[Failure]:
         name = operations[0].index or self.index

@@ -1,5 +1,6 @@
 """A document as Pinecone's records, and records as requests that Pinecone takes."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -21,10 +22,9 @@ def vector_of(upsert: Upsert, field: str, dimension: int | None) -> list[float]:
 
 
 def metadata_of(upsert: Upsert, fields: Iterable[str]) -> dict[str, str]:
-    """Every value is text, as Java Lucille sends it. Raises ValueError for text that is not valid Unicode."""
+    """Every value is text, as Java Lucille sends it."""
     metadata = {name: _text(value) for name in fields if (value := upsert.body.get(name)) is not None}
-    to_json(metadata)
-    return metadata
+    return dict(json.loads(to_json(metadata)))  # That mends text which is not valid Unicode.
 
 
 def in_requests(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
-from lucille import IndexerError
+from lucille import IndexerError, connection_failure
 
 _ADVICE = {401: ". Check qdrant.apiKey", 403: ". Check qdrant.apiKey"}
 
@@ -29,11 +29,7 @@ def translating_errors(url: str | None) -> Iterator[None]:
     except ResponseHandlingException as error:
         if isinstance(error.source, ValidationError):
             raise _not_qdrant(url) from error
-        if "CERTIFICATE" in str(error.source):
-            raise IndexerError(
-                f"{url} failed the TLS handshake: {error.source}. Check qdrant.caFile and clientCert", fatal=True
-            ) from None
-        raise IndexerError(f"cannot reach {url}: {error.source}", status=-1) from error
+        raise connection_failure(str(url), error.source, check="qdrant.caFile and clientCert") from error
 
 
 def _not_qdrant(url: str | None) -> IndexerError:

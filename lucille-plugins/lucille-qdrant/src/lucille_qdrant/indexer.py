@@ -4,12 +4,11 @@ import math
 import re
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import UnexpectedResponse
 
@@ -24,6 +23,7 @@ from lucille import (
     Operation,
     TlsSettings,
     Upsert,
+    parse_server_url,
     setting,
 )
 from lucille_qdrant.errors import translating_errors
@@ -76,12 +76,17 @@ class QdrantIndexer(TlsSettings, Indexer):
     timeout: timedelta = setting(timedelta(seconds=60), gt=timedelta(0))
     """How long a request may take before it is tried again."""
 
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        if url is not None:
+            parse_server_url(url, example='"http://localhost:6333"')
+        return url
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.url is None) == (self.path is None):
             raise ConfigError("set either url, for a server, or path, for a local folder")
-        if self.url is not None and (not self.url.startswith(("http://", "https://")) or "@" in self.url):
-            raise ConfigError('must be like "http://localhost:6333", without credentials', at="url")
         if not _COLLECTION_NAME.fullmatch(self.collection):
             raise ConfigError(_BAD_COLLECTION_NAME, at="collection")
         self._has_named_vectors: dict[str, bool] = {}
@@ -121,14 +126,23 @@ class QdrantIndexer(TlsSettings, Indexer):
     def prepare(self) -> None:
         with translating_errors(self.url):
             self._prepare(self.collection)
-            if self._mark() is None:
-                with suppress(UnexpectedResponse):  # The key may allow no more than to write points.
-                    self._client.update_collection(self.collection, metadata={_IDENTITY_KEY: str(uuid.uuid4())})
+            if self._read_metadata(_IDENTITY_KEY) is None:
+                self._write_metadata(_IDENTITY_KEY, str(uuid.uuid4()))
 
     def identity(self) -> str | None:
         with translating_errors(self.url):
-            mark = self._mark() if self._client.collection_exists(self.collection) else None
-        return mark and f"{mark} {sorted(self.vector_fields)}"
+            return self._read_metadata(_IDENTITY_KEY)
+
+    def fingerprint(self) -> str:
+        return repr(sorted(self.vector_fields))
+
+    def read_mark(self, key: str) -> str | None:
+        with translating_errors(self.url):
+            return self._read_metadata(f"lucille_mark_{key}")
+
+    def write_mark(self, key: str, value: str) -> None:
+        with translating_errors(self.url):
+            self._write_metadata(f"lucille_mark_{key}", value)
 
     def send_to_index(self, operations: Sequence[Operation]) -> list[Failure]:
         name = operations[0].index or self.collection
@@ -157,8 +171,18 @@ class QdrantIndexer(TlsSettings, Indexer):
             self.context.count("documents without a vector", without_vector)
         return failures
 
-    def _mark(self) -> str | None:
-        return (self._client.get_collection(self.collection).config.metadata or {}).get(_IDENTITY_KEY)
+    def _read_metadata(self, key: str) -> str | None:
+        if not self._client.collection_exists(self.collection):
+            return None
+        return (self._client.get_collection(self.collection).config.metadata or {}).get(key)
+
+    def _write_metadata(self, key: str, value: str) -> None:
+        try:
+            self._client.update_collection(self.collection, metadata={key: value})
+        except UnexpectedResponse as error:
+            # The API key may allow no more than to write points, and an old server has no metadata.
+            if error.status_code not in (400, 403, 404, 422):
+                raise
 
     def _prepare(self, name: str) -> None:
         if not self._client.collection_exists(name):

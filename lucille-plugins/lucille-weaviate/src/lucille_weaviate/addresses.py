@@ -1,11 +1,11 @@
 """Where a Weaviate server listens: it has one address for REST and one for gRPC."""
 
-from urllib.parse import urlsplit
-
 from weaviate.connect import ProtocolParams
 
+from lucille import parse_server_url
+
 _GRPC_PORT = 50051
-_BAD_ADDRESS = 'must be host[:port], or like "http://localhost:8080", without a path or credentials'
+_EXAMPLE = 'host[:port] or "http://localhost:8080"'
 
 
 def rest_address(text: str) -> ProtocolParams:
@@ -28,13 +28,11 @@ def as_url(address: ProtocolParams) -> str:
 
 
 def _parse(text: str, *, secure: bool, default_port: int | None) -> ProtocolParams:
-    try:
-        url = urlsplit(text.strip() if "://" in text else f"{'https' if secure else 'http'}://{text.strip()}")
-        port = url.port
-    except ValueError:  # Its message might quote a password.
-        raise ValueError(_BAD_ADDRESS) from None
-    if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/") or "@" in url.netloc:
-        raise ValueError(_BAD_ADDRESS)
-    host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
+    url = parse_server_url(
+        text.strip() if "://" in text else f"{'https' if secure else 'http'}://{text.strip()}", example=_EXAMPLE
+    )
+    if url.path.strip("/"):
+        raise ValueError(f"must be like {_EXAMPLE}, without a path")
+    host = f"[{url.hostname}]" if ":" in str(url.hostname) else str(url.hostname)
     secure = url.scheme == "https"
-    return ProtocolParams(host=host, port=port or default_port or (443 if secure else 80), secure=secure)
+    return ProtocolParams(host=host, port=url.port or default_port or (443 if secure else 80), secure=secure)

@@ -13,7 +13,7 @@ from weaviate.exceptions import (
     WeaviateStartUpError,
 )
 
-from lucille import IndexerError
+from lucille import IndexerError, connection_failure
 from lucille_weaviate.addresses import as_url
 
 _UNREACHABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
@@ -42,13 +42,15 @@ def as_indexer_error(error: Exception, server: ConnectionParams) -> IndexerError
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, httpx.TransportError):
-            return IndexerError(f"cannot reach {rest}: {cause}", status=-1, fatal="CERTIFICATE" in str(cause))
+            return connection_failure(rest, cause, check="weaviate.host and its certificate")
         if isinstance(cause, grpc.RpcError):
             code, details = cause.code(), cause.details() or ""
             if code in _UNREACHABLE:
                 return IndexerError(f"cannot reach gRPC at {rpc} (weaviate.grpcHost): {details}", status=-1)
             if code == grpc.StatusCode.UNAUTHENTICATED or "unauthorized" in details:
                 return IndexerError(f"{rpc} refused the login: {details}.{_ADVICE[401]}", status=401)
+            if code == grpc.StatusCode.PERMISSION_DENIED:
+                return IndexerError(f"{rpc} refused the write: {details}.{_ADVICE[403]}", status=403)
             if code == grpc.StatusCode.UNIMPLEMENTED:
                 return IndexerError(f"{rpc} is not Weaviate's gRPC address. Set weaviate.grpcHost", fatal=True)
         cause = cause.__cause__ or cause.__context__

@@ -30,6 +30,7 @@ from lucille_weaviate.deletion import delete_objects, ids_with_value
 from lucille_weaviate.errors import CLIENT_ERRORS, as_indexer_error, status_of
 from lucille_weaviate.objects import object_id, to_object
 
+_DEFAULT_ID_PROPERTY = "id_original"
 _CLASS_NAME = re.compile(r"[A-Za-z][_0-9A-Za-z]*")
 _BAD_CLASS_NAME = "must be a letter, followed by letters, digits and underscores"
 
@@ -66,7 +67,7 @@ class WeaviateIndexer(Indexer):
     """The API key, unless the server allows anonymous access."""
     class_name: str = "Document"
     """The collection."""
-    id_destination_name: str = "id_original"
+    id_destination_name: str = _DEFAULT_ID_PROPERTY
     """The property that keeps the document's id."""
     vector_field: str | None = None
     """The field that holds the object's vector. It is not sent as a property."""
@@ -131,7 +132,12 @@ class WeaviateIndexer(Indexer):
                 return None
             # A collection has no id, but its shards are given random names when it is created.
             shards = sorted(shard.name for shard in collections.use(self.class_name).config.get_shards())
-        return repr((shards, self.vector_field, self.id_destination_name))
+        return " ".join(shards)
+
+    def fingerprint(self) -> str | None:
+        if self.vector_field is None and self.id_destination_name == _DEFAULT_ID_PROPERTY:
+            return None
+        return repr((self.vector_field, self.id_destination_name))
 
     def send_to_index(self, operations: Sequence[Operation]) -> list[Failure]:
         objects, deleted_ids, failures = {}, [], []
