@@ -4,8 +4,9 @@ import json
 import pytest
 
 import lucille
-from lucille.cli.scaffolding import profile, source
+from lucille.cli.scaffolding import document_sources, profile
 from lucille.cli.scaffolding.first_config import FirstConfig
+from lucille.cli.scaffolding.source import Wishes
 from lucille.cli.scaffolding.survey import survey
 
 
@@ -29,6 +30,44 @@ def test_the_commands_that_it_prints_search_a_csv_file(project):
     assert "Copper kettle  A1" in outputs[-1].stdout
 
 
+def test_one_command_gives_cited_passages_and_later_runs_follow_the_folder(project):
+    for name in "abcd":
+        project.write(f"my notes/{name}.md", f"# Note {name}\n\n## Animals\n\nAbout walruses.")
+    assert project.lucille("init", "my notes", "--run").returncode == 0
+    (project.folder / "my notes/a.md").unlink()
+    project.write("my notes/later/e.txt", "More walruses.")
+    project.write("my notes/later/f.csv", "animal,count\nwalruses,3\nseals,4\n")
+    lucille.run("lucille.conf").raise_for_status()
+    with lucille.EmbeddedIndex("lucille.db") as index:
+        hits = [hit.fields for hit in index.search("walruses")]
+    passages = {fields["citation"].rpartition("/")[2]: fields["headings"] for fields in hits if "citation" in fields}
+    assert passages == {"e.txt": [], **{f"{name}.md": [f"Note {name}", "Animals"] for name in "bcd"}}
+    assert [fields["count"] for fields in hits if "citation" not in fields] == ["3"]
+
+
+def test_text_in_another_encoding_fails_until_that_is_given(project):
+    project.write("notes/a.txt", "apple")
+    (project.folder / "notes/b.txt").write_bytes("хорошая погода".encode("cp1251"))
+    assert project.lucille("init", "notes", "--run").returncode == 3
+    assert "encoding" in json.dumps(project.failures())
+    assert project.lucille("init", "notes", "--run", "--force", "--encoding", "windows-1251").returncode == 0
+    assert len(found("погода")) == 1
+
+
+def test_tables_of_one_name_keep_all_their_rows(project):
+    project.write("data/north/sales.csv", "fruit,n\napple,1\n")
+    project.write("data/south/sales.csv", "fruit,n\napple,2\n")
+    project.write("data/north/stock.csv", "fruit,shelf\napple,3\n")
+    project.write("data/south/stock.csv", "name,weight\napple,4\n")
+    init_and_run(project, "data")
+    assert len(found("apple")) == 4
+
+
+def test_a_password_in_a_url_is_not_written_down():
+    with pytest.raises(lucille.LucilleError, match="credentials"):
+        FirstConfig.for_site("https://me:secret@example.org/", Wishes())
+
+
 def test_json_lines_without_an_id_keep_every_record(project):
     records = [{"headline": "Tides", "day": 1}, {"headline": "Tides", "day": 2}, {"headline": "Waves", "day": 1}]
     project.write("news.jsonl", "\n".join(map(json.dumps, records)))
@@ -44,14 +83,14 @@ def test_a_mixed_folder_is_indexed_once_without_its_own_files(project):
     project.write("c.tsv", "id\ttext\n1\telderberry, ripe\n")
     project.write(".git/HEAD.txt", "hidden")
     (project.folder / "d.csv.gz").write_bytes(gzip.compress(b"key,word\n1,figs\n"))
-    (project.folder / "old.txt").write_bytes("grapé".encode("windows-1252"))
+    (project.folder / "old.txt").write_bytes("grapé".encode("utf-16"))
     (project.folder / "photo.png").write_bytes(b"\x89PNG\0")
     output, count = init_and_run(project, ".")
     assert count == 7
     assert [len(found(word)) for word in ["apple", "banana", "cherry", "damson", "elderberry", "figs", "grapé"]] == [
         1
     ] * 7
-    assert "photo.png. See ApplyOCR, in the plugin lucille-ocr" in output
+    assert "photo.png. With the plugin lucille-ocr" in output
 
 
 def test_an_id_that_repeats_is_not_used(project):
@@ -70,9 +109,9 @@ def test_names_in_files_stay_text(project):
 def test_a_missing_plugin_is_named_and_the_rest_runs(project, monkeypatch):
     project.write("data/a.txt", "apple")
     project.write("data/b.pdf", "%PDF-1.4")
-    monkeypatch.setattr(source, "installed", lambda group: [])
-    text = FirstConfig.for_survey(survey(project.folder / "data", [])).text(project.folder / "lucille.db")
-    assert "lucille-plugins/lucille-tika" in text
+    monkeypatch.setattr(document_sources, "is_installed", lambda component: False)
+    text = FirstConfig.for_survey(survey(project.folder / "data", []), Wishes()).text(project.folder / "lucille.db")
+    assert "lucille install documents" in text
     lucille.run(project.write("lucille.conf", text)).raise_for_status()
     assert len(found("apple")) == 1
 
@@ -80,7 +119,7 @@ def test_a_missing_plugin_is_named_and_the_rest_runs(project, monkeypatch):
 def test_warns_where_ids_are_judged_by_a_sample(project, monkeypatch):
     path = project.write("a.jsonl", "".join(f'{{"n": {number}}}\n' for number in range(50)))
     monkeypatch.setattr(profile, "_MOST_VALUES", 10)
-    [only] = FirstConfig.for_survey(survey(path, [])).sources
+    [only] = FirstConfig.for_survey(survey(path, []), Wishes()).sources
     assert only.warnings == [
         "Only the first 6 records were read. Make sure that idFields tell the later ones apart too."
     ]

@@ -1,22 +1,27 @@
-"""A commented config for whatever a survey found."""
+"""A commented config for a website, or for whatever a survey found."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from lucille.cli.scaffolding.file_sources import file_sources
-from lucille.cli.scaffolding.hocon_text import block, comment, commented_out, quoted
-from lucille.cli.scaffolding.record_sources import group_by_layout, record_sources
-from lucille.cli.scaffolding.selection import select
-from lucille.cli.scaffolding.source import Names, Source
-from lucille.cli.scaffolding.survey import File, Kind, Survey
+from lucille.cli.scaffolding.document_sources import DOCUMENTS, document_kinds, document_source, site_source
+from lucille.cli.scaffolding.hocon_text import block, comment, quoted
+from lucille.cli.scaffolding.record_sources import TABLES, group_by_layout, record_source, table_source
+from lucille.cli.scaffolding.selection import Selection
+from lucille.cli.scaffolding.source import Names, Source, Wishes, is_installed
+from lucille.cli.scaffolding.survey import File, Kind, Survey, name_files
 from lucille.cli.terminal import plural
-from lucille.plugins.catalog import PLUGIN_OF, install_advice
+from lucille.plugins.catalog import PLUGIN_OF, install_hint
 
-_MOST_UNREADABLE_NAMED = 10
-_READERS = {Kind.PARQUET: "ParquetFileHandler", Kind.IMAGE: "ApplyOCR", Kind.VIDEO: "VideoFileHandler"}
+_MOST_PROBLEMS_NAMED = 10
+_MOST_FILES_NAMED = 20
+_READERS = {Kind.PARQUET: "ParquetFileHandler", Kind.VIDEO: "VideoFileHandler"}
+_NEEDS_PLUGIN = f"{install_hint('documents')}, and then this command again with --force."
 _ADVICE = {
+    Kind.DOCUMENT: _NEEDS_PLUGIN,
+    Kind.WORKBOOK: _NEEDS_PLUGIN,
     **{kind: f"See {name}, in the plugin {PLUGIN_OF[name]}." for kind, name in _READERS.items()},
+    Kind.IMAGE: "With the plugin lucille-ocr, ReadDocument reads the text in images: add their extensions to includes.",
     Kind.ARCHIVE: "Unpack archives first, or see handleArchivedFiles in `lucille components FileConnector`.",
     Kind.OTHER: "Neither text nor a known format.",
 }
@@ -25,52 +30,49 @@ _HEADER = """\
 # Paths are relative to the folder in which you run the command.
 #
 #   lucille preview      shows what each stage does to the first documents
-#   lucille run          fills the index
-#   lucille components   lists the stages; `lucille components ChunkText` explains one
+#   lucille run          brings the index up to date: under sync, it reads what changed and deletes what is gone
+#   lucille components   lists the stages; `lucille components ChunkMarkdown` explains one
 """
 
 
 @dataclass(frozen=True)
 class FirstConfig:
-    survey: Survey
+    """The connectors and pipelines of a config, and notes on the files that they will not index."""
+
     sources: list[Source]
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def for_survey(cls, found: Survey) -> "FirstConfig":
-        names, groups = Names(), group_by_layout(found)
-        sources = [each for files in groups for each in record_sources(files, names, with_prefix=len(groups) > 1)]
-        return cls(found, [*sources, *file_sources(found.files, names)])
+    def for_site(cls, url: str, wishes: Wishes) -> "FirstConfig":
+        return cls([site_source(url, wishes)])
 
-    @property
-    def can_run(self) -> bool:
-        return any(source.can_run for source in self.sources)
-
-    def left_out(self) -> Iterator[str]:
-        """What no connector reads, and why."""
-        for kind, advice in _ADVICE.items():
-            if files := [file for file in self.survey.files if file.kind is kind]:
-                yield f"{name_files(files)}. {advice}"
-        unreadable = list(self.survey.unreadable.items())
-        for path, reason in unreadable[:_MOST_UNREADABLE_NAMED]:
-            yield reason if reason.startswith(str(path)) else f"{path}: {reason}"
-        if more := unreadable[_MOST_UNREADABLE_NAMED:]:
-            yield f"{plural(len(more), 'more file')} that cannot be read"
+    @classmethod
+    def for_survey(cls, found: Survey, wishes: Wishes) -> "FirstConfig":
+        """Files of records get a connector for each layout. Two more take the rest, and whatever comes later."""
+        rest = _Rest(found)
+        names, groups = Names(DOCUMENTS, TABLES), group_by_layout(found)
+        sources = [record_source(files, rest.take_group(files), names, wishes, len(groups) > 1) for files in groups]
+        if found.root.is_dir():
+            sources.insert(0, document_source(*rest.take_kinds(document_kinds()), wishes))
+            has_handler = is_installed("ExcelFileHandler")
+            tables, selection = rest.take_kinds([Kind.CSV, *([Kind.WORKBOOK] if has_handler else [])])
+            if selection.extensions:
+                sources.append(table_source(tables, selection, wishes))
+        elif rest.files and not found.problems:
+            kind = rest.files[0].kind
+            if kind is Kind.WORKBOOK and is_installed("ExcelFileHandler"):
+                sources.append(table_source(*rest.take_kinds([kind]), wishes))
+            elif kind in document_kinds():
+                sources.append(document_source(*rest.take_kinds([kind]), wishes))
+        return cls(sources, list(_notes(rest.files, found.problems)))
 
     def text(self, index: Path) -> str:
-        connectors, pipelines = [], []
-        for source in self.sources:
-            # Where nothing else would run, a missing plugin is better an error than an empty index.
-            write = list if source.can_run or not self.can_run else commented_out
-            connectors += ["", *comment(f"{name_files(source.files)}: {source.summary}.")]
-            if source.needs is not None:
-                connectors += comment(self.requirement(source))
-            connectors += [line for warning in source.warnings for line in comment(warning)]
-            connectors += write(self._connector(source))
-            pipelines += ["", *write(_pipeline(source))]
+        connectors = [line for source in self.sources for line in ("", *_connector(source))]
+        pipelines = [line for source in self.sources for line in ("", *_pipeline(source))]
         lines = [
             _HEADER,
             *block("connectors: [", connectors[1:], "]"),
-            *(line for each in self.left_out() for line in comment(f"Left out: {each}")),
+            *(line for note in self.notes for line in comment(note)),
             "",
             *block("pipelines: [", pipelines[1:], "]"),
             "",
@@ -78,31 +80,61 @@ class FirstConfig:
             "indexer.type: SQLite",
             f"sqlite.path: {quoted(index.as_posix())}",
             "",
-            *comment("For slow stages, one lane on each core:"),
-            "# worker.threads: auto",
+            *comment("One lane on each core."),
+            "worker.threads: auto",
         ]
         return "\n".join(lines) + "\n"
 
-    def requirement(self, source: Source) -> str:
-        assert source.needs is not None
-        if source.can_run:
-            return f"It needs the plugin {PLUGIN_OF[source.needs]}."
-        waiting = "It is commented out, with its pipeline. " if self.can_run else ""
-        return f"{waiting}{install_advice(source.needs)}"
 
-    def _connector(self, source: Source) -> list[str]:
-        name = quoted(source.name)
-        head = [f"name: {name}", "class: FileConnector", f"pipeline: {name}"]
-        return block("{", [*head, *select(source.files, self.survey), *source.settings])
+class _Rest:
+    """The files that no connector has taken yet. Each file, now or later, is selected by one connector at most."""
+
+    def __init__(self, found: Survey) -> None:
+        self._found = found
+        self.files = list(found.files)
+        self._taken_names: list[str] = []
+        self._taken_extensions: set[str] = set()
+
+    def take_group(self, files: list[File]) -> Selection:
+        """A later CSV file may have other columns, so a few are taken by name. Others are taken by their extensions."""
+        chosen = set(files)
+        extensions = sorted({file.extension for file in files})
+        self.files = [file for file in self.files if file not in chosen]
+        has_rivals = any(file.extension in extensions and file not in chosen for file in self._found.files)
+        if has_rivals or (files[0].kind is Kind.CSV and len(files) <= _MOST_FILES_NAMED):
+            names = sorted({file.path.name for file in files})
+            self._taken_names += names
+            return Selection(self._found, names=names)
+        self._taken_extensions.update(extensions)
+        return Selection(self._found, extensions=extensions)
+
+    def take_kinds(self, kinds: list[Kind]) -> tuple[list[File], Selection]:
+        files = [file for file in self.files if file.kind in kinds]
+        usual = [extension for kind in kinds for extension in kind.extensions]
+        every = dict.fromkeys([*usual, *sorted({file.extension for file in files})])
+        extensions = [extension for extension in every if extension not in self._taken_extensions]
+        self._taken_extensions.update(extensions)
+        self.files = [file for file in self.files if file.extension not in extensions]
+        return files, Selection(self._found, extensions=extensions, excluded_names=self._taken_names)
+
+
+def _notes(left_out: list[File], problems: dict[Path, str]) -> Iterator[str]:
+    for advice in dict.fromkeys(_ADVICE.values()):
+        if files := [file for file in left_out if _ADVICE.get(file.kind) == advice]:
+            yield f"Left out: {name_files(files)}. {advice}"
+    for path, reason in list(problems.items())[:_MOST_PROBLEMS_NAMED]:
+        yield reason if str(path) in reason else f"{path}: {reason}"
+    if (more := len(problems) - _MOST_PROBLEMS_NAMED) > 0:
+        yield f"{plural(more, 'more file')} cannot be read."
+
+
+def _connector(source: Source) -> list[str]:
+    name = quoted(source.name)
+    head = [f"name: {name}", f"class: {source.connector_class}", f"pipeline: {name}", "sync {}"]
+    notes = [line for note in (f"{source.name}: {source.summary}.", *source.warnings) for line in comment(note)]
+    return [*notes, *block("{", [*head, *source.settings])]
 
 
 def _pipeline(source: Source) -> list[str]:
     stages = source.stages or ["# { name: stamp, class: Timestamp, destField: indexed_at }"]
     return block("{", [f"name: {quoted(source.name)}", *block("stages: [", stages, "]")])
-
-
-def name_files(files: Sequence[File]) -> str:
-    if len(files) == 1:
-        return str(files[0].path)
-    extensions = sorted({f".{file.extension}" if file.extension else "no extension" for file in files})
-    return f"{plural(len(files), 'file')} ({', '.join(extensions[:8])}{', …' if len(extensions) > 8 else ''})"

@@ -22,6 +22,8 @@ _TITLE_WORDS = ("title", "headline", "subject", "heading", "name", "titel", "tit
 
 @dataclass
 class Profile:
+    """What a sample of records has shown so far."""
+
     rows: list[dict[str, str | int]] = field(default_factory=list)
     """The values that are not empty: as text if they could be part of an id, or else as a hash."""
     fields: dict[str, None] = field(default_factory=dict)
@@ -82,17 +84,21 @@ class Profile:
                 chosen, reached = [*chosen, name], count
         return chosen
 
+    def longest_text_field(self) -> str | None:
+        lengths = {name: len(value) for name, value in self.first.items() if isinstance(value, str) and name != "id"}
+        return max(lengths, key=lengths.__getitem__, default=None)
+
     def title_like_fields(self) -> list[str]:
         return [name for name in named_like(_TITLE_WORDS, self.fields) if name not in self.not_text]
 
 
-def profile(files: Sequence[File]) -> Profile:
+def profile(files: Sequence[File], encoding: str | None) -> Profile:
     """Each file gets an equal share of what is left of the sample."""
     found, values = Profile(), 0
     for position, file in enumerate(files):
         limit = values + (_MOST_VALUES - values) // (len(files) - position)
         try:
-            for record in (records := read_records(file)):
+            for record in (records := read_records(file, encoding)):
                 found.add(record)
                 values += 1 if isinstance(record, Rejected) else len(record) + 1
                 if values > limit:

@@ -1,90 +1,113 @@
-"""Connectors for files of records: CSV and JSON."""
+"""Connectors for files of records: CSV, JSON and workbooks."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 
+from lucille.cli.scaffolding.document_sources import embed_stage
 from lucille.cli.scaffolding.hocon_text import array, block, comment, quoted, slug
 from lucille.cli.scaffolding.profile import Profile, profile
 from lucille.cli.scaffolding.records import HANDLERS, read_records
-from lucille.cli.scaffolding.source import Names, Source
-from lucille.cli.scaffolding.survey import READ_ERRORS, File, Kind, Survey
+from lucille.cli.scaffolding.selection import Selection
+from lucille.cli.scaffolding.source import Names, Source, Wishes
+from lucille.cli.scaffolding.survey import READ_ERRORS, File, Kind, Survey, name_files
 from lucille.cli.terminal import plural
 from lucille.document import RESERVED_FIELDS
 from lucille.errors import LucilleError, describe_error
 
+TABLES = "tables"
 _FIRST_RECORDS = 20
+_MOST_LAYOUTS = 20
 
 
 def group_by_layout(found: Survey) -> list[list[File]]:
-    """Puts together the files that one handler's settings suit.
+    """Puts together the files that one handler's settings suit, and notes in the survey those without a record.
 
-    Those without a record move to `found.unreadable`. In a folder, a JSON file that is one object without an id is
-    hardly a record, and becomes a text file.
+    In a folder, a JSON file that is one object without an id is hardly a record, and is in no group. Nor are files
+    whose name does not tell their layout, or the CSV files of a folder that has very many layouts.
     """
     groups: dict[Hashable, list[File]] = defaultdict(list)
-    for position, file in enumerate(found.files):
-        if file.kind not in HANDLERS:
-            continue
-        start = Profile()
-        try:
-            for record in islice(read_records(file), _FIRST_RECORDS):
-                start.add(record)
-        except (LucilleError, *READ_ERRORS) as error:
-            start.first_problem = describe_error(error)
-        if not start.fields:
-            found.unreadable[file.path] = start.first_problem or "it has no records"
-        elif file.kind is Kind.CSV:
-            groups[file.kind, file.encoding, frozenset(start.fields)].append(file)
-        elif file.extension == "json" and len(start.rows) == 1 and not start.named_id() and found.root.is_dir():
-            found.files[position] = replace(file, kind=Kind.TEXT)
-        else:
-            key = start.id_like_fields()[:1] or start.fields
-            groups[file.kind, file.encoding, frozenset(key)].append(file)
-    return list(groups.values())
+    for file in found.files:
+        if file.kind in HANDLERS and (layout := _layout(file, found)) is not None:
+            groups[file.kind, layout].append(file)
+    files_named = Counter(file.path.name for file in found.files)
+    has_few_layouts = len(groups) <= _MOST_LAYOUTS
+    kept = []
+    for files in groups.values():
+        members_named = Counter(file.path.name for file in files)
+        files = [file for file in files if members_named[file.path.name] == files_named[file.path.name]]
+        if files and (has_few_layouts or files[0].kind is Kind.JSON):
+            kept.append(files)
+    return kept
 
 
-def record_sources(files: list[File], names: Names, *, with_prefix: bool) -> Iterator[Source]:
-    """One source, unless the rows' numbers must serve as ids and some files have the same name."""
-    seen = profile(files)
-    if files[0].kind is Kind.JSON or seen.named_id() or len({file.path.name for file in files}) == len(files):
-        yield _source(files, seen, names, with_prefix)
-        return
-    for folder in dict.fromkeys(file.path.parent for file in files):
-        some = [file for file in files if file.path.parent == folder]
-        yield _source(some, profile(some), names, with_prefix=True)
+def _layout(file: File, found: Survey) -> frozenset[str] | None:
+    start = Profile()
+    try:
+        for record in islice(read_records(file, found.encoding), _FIRST_RECORDS):
+            start.add(record)
+    except (LucilleError, *READ_ERRORS) as error:
+        start.first_problem = describe_error(error)
+    if not start.fields:
+        found.problems[file.path] = start.first_problem or "it has no records"
+        return None
+    if file.kind is Kind.CSV:
+        return frozenset(start.fields)
+    if file.extension == "json" and len(start.rows) == 1 and not start.named_id() and found.root.is_dir():
+        return None
+    return frozenset(start.id_like_fields()[:1] or start.fields)
 
 
-def _source(files: list[File], seen: Profile, names: Names, with_prefix: bool) -> Source:
-    first = files[0]
+def record_source(files: list[File], selection: Selection, names: Names, wishes: Wishes, with_prefix: bool) -> Source:
+    """The connector for files of one layout."""
+    first, seen = files[0], profile(files, wishes.encoding)
     stem = first.path.name.partition(".")[0] if len(files) == 1 else first.path.resolve().parent.name
     amount = plural(len(seen.rows), "row" if first.kind is Kind.CSV else "record")
-    summary = f"{amount if seen.is_complete else f'over {amount}'} with {plural(len(seen.fields), 'field')}"
-    source = Source(names.take(slug(stem) or first.format), files, summary)
-    handler = list(_id_settings(seen, source))
+    contents = f"{amount if seen.is_complete else f'over {amount}'} with {plural(len(seen.fields), 'field')}"
+    source = Source(names.take(slug(stem) or first.format), f"{name_files(files)}, {contents}", len(files))
+    handler = [*_id_settings(seen, source, first.kind), *wishes.encoding_setting]
     if with_prefix:
         prefix = f"docIdPrefix: {quoted(f'{source.name}-')}"
         handler += [*comment("Keeps these ids apart from those of the other connectors."), prefix]
-    if first.encoding != "utf-8":
-        guess = "" if first.encoding.startswith("utf") else " This is a guess: check the accented letters."
-        handler += [*comment(f"The text is not UTF-8.{guess}"), f"encoding: {first.encoding}"]
     if first.kind is Kind.CSV and seen.has_empty_values:
         handler += [*comment("An empty cell gives no field."), 'ignoredTerms: [""]']
-    source.settings = comment(f"Fields: {_listed(list(seen.fields))}.")
-    if any(file.is_compressed for file in files):
-        source.settings.append("fileOptions.handleCompressedFiles: true")
+    source.settings = [*selection.settings(_file_options(files)), *comment(f"Fields: {_listed(list(seen.fields))}.")]
     for extension in sorted({file.format for file in files}):
         named = [] if extension in ("csv", "json", "jsonl") else [f"class: {HANDLERS[first.kind]}"]
         source.settings += block(f"fileHandlers.{extension} {{", [*named, *handler])
-    source.stages = list(_stages(seen))
+    source.stages = [*(_embedding(seen) if wishes.semantic else ()), *_stages(seen)]
     source.warnings += _warnings(seen)
     texts = [seen.first.get(name) for name in (*seen.title_like_fields(), *seen.fields) if name != "id"]
     source.sample_text = " ".join(text[:200] for text in texts if isinstance(text, str))
     return source
 
 
-def _id_settings(seen: Profile, source: Source) -> Iterator[str]:
+def table_source(files: Sequence[File], selection: Selection, wishes: Wishes) -> Source:
+    """The connector for tables of any layout, whose rows are told apart by their file and their number."""
+    summary = f"{name_files(files) if files else 'tables that come later'}, a document for each row"
+    source = Source(TABLES, summary, len(files), selection.settings(_file_options(files)))
+    for extension in dict.fromkeys(each.removesuffix(".gz") for each in selection.extensions):
+        handler = ["idsByPath: true"]
+        if extension in Kind.CSV.extensions:
+            handler = [f"class: {HANDLERS[Kind.CSV]}", *handler, *wishes.encoding_setting]
+        source.settings.append(f"fileHandlers.{extension} {{ {', '.join(handler)} }}")
+    if wishes.semantic:
+        source.warnings.append("These rows get no embeddings, as it is not known which column holds their text.")
+    return source
+
+
+def _file_options(files: Sequence[File]) -> list[str]:
+    return ["handleCompressedFiles: true"] if any(file.is_compressed for file in files) else []
+
+
+def _embedding(seen: Profile) -> list[str]:
+    if (text_field := seen.longest_text_field()) is None:
+        return []
+    titles = [name for name in seen.title_like_fields()[:1] if name != text_field]
+    return embed_stage(text_field, *(array("contextFields", titles) if titles else ()))
+
+
+def _id_settings(seen: Profile, source: Source, kind: Kind) -> Iterator[str]:
     extent = "all" if seen.is_complete else "the first"
     checked = f"{extent} {len(seen.rows):,} records" if len(seen.rows) > 1 else "the one record"
     risk = "A record replaces any earlier one with the same id."
@@ -94,11 +117,11 @@ def _id_settings(seen: Profile, source: Source) -> Iterator[str]:
         yield f"idField: {quoted(name)}"
         return
     for name in seen.id_like_fields()[:1]:
-        loss = ' Rename it in the file to keep its values, as "id" is reserved.' if name == "id" else ""
-        source.warnings.append(f"{quoted(name)} cannot be the id, as some values repeat or are missing.{loss}")
-    if source.files[0].kind is Kind.CSV:
+        source.warnings.append(f"{quoted(name)} cannot be the id, as some values repeat or are missing.")
+    if kind is Kind.CSV:
         source.summary += ", id from the row's number"
-        yield from comment("An id is the file's name and the row's number. A column with a unique key is steadier:")
+        yield from comment("An id is the file's path and the row's number. A column with a unique key is steadier.")
+        yield "idsByPath: true"
         yield "# idField: sku"
     else:
         names = seen.telling_fields()

@@ -17,11 +17,11 @@ _OWN_ID = {"idField": "id", "docIdPrefix": "_"}
 _ADDED = "\0"
 
 
-def read_records(file: File) -> Iterator[dict[str, Any] | Rejected]:
+def read_records(file: File, encoding: str | None) -> Iterator[dict[str, Any] | Rejected]:
     """Each record's fields as the file has them. Raises LucilleError, or one of READ_ERRORS, where it breaks off."""
-    with_id = file.kind is Kind.JSON or _has_id_column(file)
+    with_id = file.kind is Kind.JSON or _has_id_column(file, encoding)
     with file.open() as stream:
-        for record in _handler(file.kind, file.encoding, with_id).read(stream, str(file.path)):
+        for record in _handler(file.kind, encoding, with_id).read(stream, str(file.path)):
             if isinstance(record, Rejected):
                 yield record
                 continue
@@ -33,18 +33,18 @@ def read_records(file: File) -> Iterator[dict[str, Any] | Rejected]:
             yield fields
 
 
-def _has_id_column(file: File) -> bool:
+def _has_id_column(file: File, encoding: str | None) -> bool:
     with file.open() as stream:
         try:
-            next(_handler(file.kind, file.encoding, True).read(stream, str(file.path)), None)
+            next(_handler(file.kind, encoding, True).read(stream, str(file.path)), None)
         except LucilleError:
             return False
     return True
 
 
 @functools.cache
-def _handler(kind: Kind, encoding: str, with_id: bool) -> FileHandler:
-    block = {"class": HANDLERS[kind], "encoding": encoding, **(_OWN_ID if with_id else {})}
+def _handler(kind: Kind, encoding: str | None, with_id: bool) -> FileHandler:
+    block = {"class": HANDLERS[kind], "encoding": encoding or "utf-8", **(_OWN_ID if with_id else {})}
     if kind is Kind.CSV:
         block |= dict.fromkeys(("filePathField", "filenameField", "lineNumberField"), _ADDED)
     environment = Environment()

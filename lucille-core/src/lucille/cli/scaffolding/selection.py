@@ -1,36 +1,53 @@
-"""The settings under which a FileConnector reads just the files that are meant for it."""
+"""The settings under which each FileConnector reads just the files that are meant for it."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from lucille.builtin.file_uris import escape
 from lucille.cli.scaffolding.hocon_text import array, block, comment
-from lucille.cli.scaffolding.survey import File, Survey
+from lucille.cli.scaffolding.survey import Survey
+
+_HIDDEN = (r"[.].*", r"~[$].*")
 
 
-def select(files: Sequence[File], found: Survey) -> list[str]:
-    """By extension where that can be done, so that files which come later are read too. Or else one by one."""
-    chosen, extensions = {file.path for file in files}, sorted({file.extension for file in files})
-    includes = _ending_in(extensions)
-    others = [*(file.path for file in found.files), *found.unreadable]
-    rivals = {path.name for path in others if path not in chosen and re.fullmatch(includes, path.name)}
-    unwanted = rivals | {path.name for path in found.own_files if re.fullmatch(includes, path.name)}
-    if not found.root.is_dir() or len(rivals) >= len(files) or unwanted & {path.name for path in chosen}:
-        return _paths([file.path for file in files])
-    filters = [
-        *comment("Regular expressions, each for a file's whole name. Hidden files and Office's lock files stay out."),
-        *array("includes", [includes]),
-        *array("excludes", [r"[.].*", r"~[$].*", *map(_literal, sorted(unwanted))]),
-        *(array("pathsToSkip", map(str, found.skipped_folders)) if found.skipped_folders else ()),
-    ]
-    return [*_paths([found.root]), *block("filterOptions {", filters)]
+@dataclass(frozen=True)
+class Selection:
+    """The files of a survey that have one of some names, or one of some extensions and none of some other names."""
+
+    found: Survey
+    names: Sequence[str] = ()
+    extensions: Sequence[str] = ()
+    excluded_names: Sequence[str] = ()
+
+    def settings(self, file_options: Sequence[str] = ()) -> list[str]:
+        lines = _paths(self.found.root)
+        if self.found.root.is_dir():
+            lines += block("filterOptions {", self._filters())
+        return [*lines, *(f"fileOptions.{option}" for option in file_options)]
+
+    def _filters(self) -> list[str]:
+        if self.names:
+            lines = array("includes", map(_literal, self.names))
+        else:
+            includes = _ending_in(self.extensions)
+            unwanted = {*self.excluded_names, *(path.name for path in self.found.own_files)}
+            excludes = [_literal(name) for name in sorted(unwanted) if re.fullmatch(includes, name)]
+            lines = [
+                *comment("Regular expressions, each for a file's whole name. Hidden files and lock files stay out."),
+                *array("includes", [includes]),
+                *array("excludes", [*_HIDDEN, *excludes]),
+            ]
+        if self.found.skipped_folders:
+            lines += array("pathsToSkip", map(str, self.found.skipped_folders))
+        return lines
 
 
-def _paths(paths: Sequence[Path]) -> list[str]:
-    written = [escape(path.as_posix()).replace(":", "%3A") for path in paths]
-    note = comment("A path is written as in a URL: %20 is a space.") if any("%" in each for each in written) else []
-    return [*note, *array("paths", written)]
+def _paths(path: Path) -> list[str]:
+    written = escape(path.as_posix()).replace(":", "%3A")
+    note = comment("A path is written as in a URL: %20 is a space.") if "%" in written else []
+    return [*note, *array("paths", [written])]
 
 
 def _ending_in(extensions: Sequence[str]) -> str:

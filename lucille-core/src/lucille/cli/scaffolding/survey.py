@@ -1,46 +1,49 @@
 """Which files a folder holds, and what kind each is."""
 
-import codecs
 import gzip
 import os
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from lucille.cli.terminal import plural
+
 READ_ERRORS = (OSError, EOFError, zlib.error)
 
 _TOOL_FOLDERS = {"__MACOSX", "__pycache__", "node_modules", "venv"}
-_BLOCK_BYTES = 2**16
-_MOST_BYTES_DECODED = 2**28
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 class Kind(Enum):
-    """The value lists the extensions. A file with any other is text if it reads as text."""
+    """A kind of file. Its value lists the extensions. A file with any other is text unless it has NUL bytes."""
 
     CSV = "csv tsv"
     JSON = "json jsonl ndjson"
-    TEXT = "txt md"
-    HTML = "html htm xhtml"
-    DOCUMENT = "pdf doc docx ppt pptx xls xlsx odt odp ods rtf epub eml msg"
+    TEXT = "txt md markdown rst"
+    DOCUMENT = "pdf docx pptx odt odp html htm xhtml eml doc ppt rtf epub msg"
+    WORKBOOK = "xlsx ods xls"
     PARQUET = "parquet"
     IMAGE = "png jpg jpeg gif tif tiff bmp webp svg"
     VIDEO = "mp4 mov mkv avi webm"
     ARCHIVE = "zip tar tgz gz"
     OTHER = ""
 
+    @property
+    def extensions(self) -> list[str]:
+        return self.value.split()
 
-_KIND_OF = {extension: kind for kind in Kind for extension in kind.value.split()}
+
+_KIND_OF = {extension: kind for kind in Kind for extension in kind.extensions}
 
 
 @dataclass(frozen=True)
 class File:
+    """A file that a survey found."""
+
     path: Path
     kind: Kind
-    encoding: str = "utf-8"
 
     @property
     def is_compressed(self) -> bool:
@@ -63,17 +66,22 @@ class File:
 
 @dataclass
 class Survey:
+    """The files in a folder and below it, or one file."""
+
     root: Path
+    encoding: str | None = None
+    """That of the text files which state none, if the user gave one."""
     files: list[File] = field(default_factory=list)
     skipped_folders: list[Path] = field(default_factory=list)
     own_files: list[Path] = field(default_factory=list)
     """What Lucille writes, or will, inside the folder."""
-    unreadable: dict[Path, str] = field(default_factory=dict)
+    problems: dict[Path, str] = field(default_factory=dict)
+    """What is wrong with the files and folders that cannot be read."""
 
 
-def survey(root: Path, written: Collection[Path]) -> Survey:
+def survey(root: Path, written: Collection[Path], encoding: str | None = None) -> Survey:
     """`written` are the files that must not be read back, whether or not they are there yet."""
-    found = Survey(root)
+    found = Survey(root, encoding)
     if not root.is_dir():
         _add(found, root)
         return found
@@ -82,7 +90,7 @@ def survey(root: Path, written: Collection[Path]) -> Survey:
 
     def cannot_list(error: OSError) -> None:
         found.skipped_folders.append(Path(error.filename))
-        found.unreadable[Path(error.filename)] = error.strerror or str(error)
+        found.problems[Path(error.filename)] = error.strerror or str(error)
 
     for folder, folders, names in os.walk(root, onerror=cannot_list):
         skipped = {name for name in folders if name.startswith(".") or name in _TOOL_FOLDERS}
@@ -100,9 +108,9 @@ def _add(found: Survey, path: Path) -> None:
         if path.is_file():
             found.files.append(_identify(path))
         else:
-            found.unreadable[path] = "it is not a regular file"
+            found.problems[path] = "it is not a regular file"
     except READ_ERRORS as error:
-        found.unreadable[path] = getattr(error, "strerror", None) or str(error)
+        found.problems[path] = getattr(error, "strerror", None) or str(error)
 
 
 def _identify(path: Path) -> File:
@@ -110,34 +118,14 @@ def _identify(path: Path) -> File:
     kind = _KIND_OF.get(file.format)
     if file.is_compressed and kind not in (Kind.CSV, Kind.JSON):
         return File(path, Kind.ARCHIVE)
-    if kind not in (Kind.CSV, Kind.JSON, Kind.TEXT, None):
-        return File(path, kind)
-    encoding = _find_encoding(file)
-    if encoding is None or (kind is None and not encoding.startswith("utf")):
-        return file
-    return File(path, kind or Kind.TEXT, encoding)
+    if kind is None:
+        with file.open() as stream:
+            kind = Kind.OTHER if b"\0" in stream.read(4096) else Kind.TEXT
+    return File(path, kind)
 
 
-def _find_encoding(file: File) -> str | None:
-    """None for a file that is not text."""
-    with file.open() as stream:
-        start = stream.read(4096)
-    if marked := next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None):
-        return marked
-    if b"\0" in start:
-        return None
-    return next((encoding for encoding in ("utf-8", "windows-1252") if _decodes(file, encoding)), "latin-1")
-
-
-def _decodes(file: File, encoding: str) -> bool:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    with file.open() as stream:
-        try:
-            for _ in range(_MOST_BYTES_DECODED // _BLOCK_BYTES):
-                block = stream.read(_BLOCK_BYTES)
-                decoder.decode(block, final=not block)
-                if not block:
-                    break
-        except UnicodeError:
-            return False
-    return True
+def name_files(files: Sequence[File]) -> str:
+    if len(files) == 1:
+        return str(files[0].path)
+    extensions = sorted({f".{file.extension}" if file.extension else "no extension" for file in files})
+    return f"{plural(len(files), 'file')} ({', '.join(extensions[:8])}{', …' if len(extensions) > 8 else ''})"
