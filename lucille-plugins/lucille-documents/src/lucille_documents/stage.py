@@ -109,7 +109,7 @@ class ReadDocument(ReadsFiles, Stage):
                 doc.drop()
                 return None
             reason = getattr(error, "strerror", None) or error
-            raise StageError(f"cannot read {location or doc.id}: {reason}") from error
+            raise StageError(f"cannot read {location or doc.id}: {reason}", fatal=_is_fatal(error)) from error
         own = {*RESERVED_FIELDS, self.content_field, "title", "author", "created", "modified"}
         inherited = {name: value for name, value in doc.items() if name not in own}
         self._fill(doc, file, media, reading)
@@ -210,6 +210,8 @@ class ReadDocument(ReadsFiles, Stage):
                     raise StageError(f"it is within more than {_MAX_ATTACHMENT_DEPTH} messages")
                 media, reading = self._read(file)
             except StageError as error:
+                if _is_fatal(error):
+                    raise
                 if not self._skips(error):
                     yield Rejected(child.id, f"cannot read {name} in {location}: {error}")
                 continue
@@ -217,6 +219,11 @@ class ReadDocument(ReadsFiles, Stage):
             child["parent_id"], child["attachment"] = parent_id, name
             yield child
             yield from self._attachments(child.id, reading, inherited, location, depth + 1)
+
+
+def _is_fatal(error: Exception) -> bool:
+    """Whether it is an outage, such as Tika's, and no fault of the file's."""
+    return isinstance(error, StageError) and error.fatal
 
 
 def _file_name(location: str) -> str:

@@ -34,7 +34,10 @@ _ABOUT_THE_REQUEST = (
 
 @dataclass
 class Extraction:
-    text: str
+    """What Tika found in a file."""
+
+    parts: list[str]
+    """The text or XHTML of the file and, where its parser gave up, of each file inside it."""
     metadata: dict[str, list[str]]
     failure: str | None = None
     """Why the parser gave up. The text and the metadata are then what it had found."""
@@ -43,22 +46,25 @@ class Extraction:
 class Client:
     """Extracts one file at a time, and tries again when the server goes away."""
 
-    def __init__(self, server: Server, timeout_seconds: float, text_limit: int) -> None:
+    def __init__(self, server: Server, timeout_seconds: float, text_limit: int, *, xhtml: bool = False) -> None:
+        self._form = "xml" if xhtml else "body"
         self._server = server
         self._timeout_seconds = timeout_seconds
         self._text_limit = text_limit
 
-    def extract(self, content: bytes, name: str | None) -> Extraction:
+    def extract(self, content: bytes, name: str | None, *, is_text: bool = False) -> Extraction:
         """`name` helps to tell the type. Raises StageError if the server gives no result."""
         headers = {"Accept": "application/json", "writeLimit": str(self._text_limit)}
+        if is_text:  # This overrules the first bytes, which may look like those of a picture or a song.
+            headers["Content-Type"] = "text/plain"
         if name:
             headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name[-255:], '', errors='replace')}"
         # This has embedded files' text in its place, as Java Lucille does; but only /rmeta says why a parse failed.
-        status, body = self._put("/tika/body", content, headers)
+        status, body = self._put(f"/tika/{self._form}", content, headers)
         if status in (422, 500):
-            status, body = self._put("/rmeta/body", content, headers)
+            status, body = self._put(f"/rmeta/{self._form}", content, headers)
         if status != 200:
-            raise StageError(f"the Tika server answered with status {status}")
+            raise StageError(f"the Tika server answered with status {status}", fatal=status in (401, 403))
         answer = json.loads(body)
         return _extraction(*answer) if isinstance(answer, list) else _extraction(answer)
 
@@ -68,9 +74,9 @@ class Client:
                 with self._server.turn(retry=attempt > 0) as url:
                     if answer := self._try_once(url, service, content, headers):
                         return answer
-            except ServerUnavailableError:
+            except ServerUnavailableError as error:
                 if attempt == ATTEMPTS - 1:
-                    raise
+                    raise StageError(str(error), fatal=True) from error
         raise StageError(
             f"the Tika server went down on each of {ATTEMPTS} tries; it may need more memory for this file"
         )
@@ -92,14 +98,14 @@ class Client:
 
 
 def _extraction(container: dict[str, Any], *embedded: dict[str, Any]) -> Extraction:
-    text = "".join(part.pop(_CONTENT, None) or "" for part in (container, *embedded))
+    parts = [part.pop(_CONTENT, None) or "" for part in (container, *embedded)]
     trace = container.pop(_FAILURE, None)
     metadata = {}
     for name, value in container.items():
         values = value if isinstance(value, list) else [value]
         if name not in _ABOUT_THE_REQUEST:
             metadata[name] = list(map(_cause, values)) if name.startswith("X-TIKA:EXCEPTION:") else values
-    return Extraction(text, metadata, _cause(trace) if trace else None)
+    return Extraction(parts, metadata, _cause(trace) if trace else None)
 
 
 def _cause(stack_trace: str) -> str:

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 import platformdirs
 import requests
+from filelock import FileLock
 
 from lucille import StageError
-from lucille_tika.locks import lock
 
 VERSION = "3.3.2"
 NAME = f"tika-server-standard-{VERSION}.jar"
@@ -25,7 +25,7 @@ def cached_jar(url: str) -> Path:
     host = urlsplit(url).hostname
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with lock(folder):
+        with FileLock(folder / f"{NAME}.lock"):
             if _is_genuine(jar):
                 return jar
             try:

@@ -4,7 +4,6 @@ The server cannot be a lane's child, since any lane may be killed while others w
 stop it. So lanes hold shared locks on FOLDER, and the keeper ends the server once it can lock FOLDER alone.
 """
 
-import ctypes
 import os
 import shutil
 import signal
@@ -13,18 +12,16 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from lucille.system import die_with_parent, kill_process_tree
 from lucille_tika.locks import lock
-
-_PR_SET_PDEATHSIG = 1
 
 
 def keep(folder: Path, pid_file: Path, pulse_seconds: float, command: list[str]) -> None:
-    server = subprocess.Popen(command, process_group=0, preexec_fn=_die_with_parent)
+    server = subprocess.Popen(command, process_group=0, preexec_fn=die_with_parent)
 
     def kill(*_: object) -> None:
         # The whole group, since Tika runs programs such as Tesseract.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(server.pid, signal.SIGKILL)
+        kill_process_tree(server.pid)
 
     signal.signal(signal.SIGTERM, kill)
     pid_file.write_text(str(os.getpid()))
@@ -40,11 +37,6 @@ def keep(folder: Path, pid_file: Path, pulse_seconds: float, command: list[str])
         finally:
             kill()
             server.wait()
-
-
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lucille import StageError
-from lucille.system import unguarded_environment
+from lucille.system import IS_POSIX, unguarded_environment
 from lucille_tika.locks import is_held, lock
 from lucille_tika.server import ServerUnavailableError
 
@@ -41,6 +41,8 @@ class LocalServer:
 
     def __init__(self, run_id: str, java: Sequence[str], tika: Sequence[str], pulse_seconds: float) -> None:
         """`java` is the program with its options, and `tika` the jar with its own."""
+        if not IS_POSIX:
+            raise StageError('the stage can start a Tika server only on a POSIX system. Run one, and set "serverUrl"')
         self._java, self._tika, self._pulse_seconds = java, tika, pulse_seconds
         key = hashlib.sha256(repr((os.getuid(), run_id, [*java, *tika])).encode()).hexdigest()[:24]
         self._folder = Path(tempfile.gettempdir(), f"lucille-tika-{key}")

@@ -1,6 +1,5 @@
 """Locks on files and folders. They work between threads and processes alike, and a killed holder's are freed."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,8 @@ from pathlib import Path
 @contextmanager
 def lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[int]:
     """Holds a lock on something that exists. Without `wait`, raises BlockingIOError if another's is in the way."""
+    import fcntl  # Only the stage's own server needs these locks, and filelock has no shared ones on folders.
+
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))

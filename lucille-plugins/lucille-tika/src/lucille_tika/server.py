@@ -14,7 +14,7 @@ _RESTART_SECONDS = 30
 
 
 class ServerUnavailableError(StageError):
-    """There is no server to send a file to, at least for now."""
+    """There is no server to send a file to, at least for now. It is no fault of the file's."""
 
 
 class Server(Protocol):

@@ -1,10 +1,13 @@
 """The TextExtractor stage."""
 
+import codecs
 import mimetypes
 import os
 import re
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 from pydantic import SecretStr
 
@@ -12,12 +15,15 @@ from lucille import (
     RESERVED_FIELDS,
     ConfigError,
     Document,
+    Encoding,
     FieldName,
     LucilleError,
     ReadsFiles,
     Settings,
     Stage,
     StageError,
+    decode_text,
+    install_hint,
     setting,
 )
 from lucille.java import trim
@@ -28,6 +34,9 @@ from lucille_tika.local_server import LocalServer, find_java
 from lucille_tika.server import RemoteServer, Server
 
 _JVM_ARGS = ["-Djava.awt.headless=true", "-XX:+ExitOnOutOfMemoryError"]
+_TEXT_NAME = re.compile(r".*\.(txt|text|log|md|markdown|csv|tsv)", re.IGNORECASE | re.DOTALL)
+_OTHER_FORMAT = re.compile(rb"%PDF-\d|PK\x03\x04|\{\\rtf1")
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Fork(Settings):
@@ -49,9 +58,10 @@ class TextExtractor(ReadsFiles, Stage):
     Without `serverUrl` it downloads the Tika server once, and runs one on loopback for all lanes until the run ends.
     That needs Java 11 or later.
 
-    The type of a file is told from its content. Its text, with that of any files inside it, is added to `textField`,
-    and its metadata to fields such as `tika_content_type` and `tika_dc_title`. A file that is missing, protected by a
-    password, damaged or too slow to parse fails alone. Files without any text are counted.
+    The type of a file is told from its content, except that one named like `notes.txt` is text. Its text, with that
+    of any files inside it, is added to `textField`, and its metadata to fields such as `tika_content_type` and
+    `tika_dc_title`. A file that is missing, protected by a password, damaged or too slow to parse fails alone. Files
+    without any text are counted. If the server stays away, the run ends with the rest pending.
 
     Example:
         {
@@ -67,6 +77,11 @@ class TextExtractor(ReadsFiles, Stage):
     """The field with the file's content."""
     text_field: FieldName = "text"
     """The field that the text is added to."""
+    format: Literal["text", "markdown"] = "text"
+    """`markdown` gives headings, lists, tables and a form feed between pages, for ChunkMarkdown, and sets
+    `content_type`. It needs lucille-documents."""
+    encoding: Encoding = "utf-8"
+    """The encoding of text files that have no byte-order mark."""
     metadata_prefix: str = "tika"
     """Stands, with `_`, before each metadata field's name. It may be empty."""
     whitelist: list[str] = []
@@ -105,14 +120,18 @@ class TextExtractor(ReadsFiles, Stage):
                 raise ConfigError("must start with http:// or https://", at=key)
         if self.server_url and self.tika_config_path:
             raise ConfigError('cannot configure the server at "serverUrl"; give it to that one', at="tikaConfigPath")
+        if self.format == "markdown" and find_spec("lucille_documents") is None:
+            raise ConfigError(f"needs lucille-documents for Markdown. {install_hint('documents')}", at="format")
 
     def fingerprint(self) -> str | bytes | None:
-        return self.context.hash_files([self.tika_config_path]) if self.tika_config_path else None
+        # The number goes up when the same settings give other results.
+        return f"2 {self.context.hash_files([self.tika_config_path] if self.tika_config_path else [])}"
 
     def start(self) -> None:
         self._server = self.create_server()
         self._server.start()
-        self._client = Client(self._server, self.parse_timeout.total_seconds(), self.text_content_limit)
+        seconds = self.parse_timeout.total_seconds()
+        self._client = Client(self._server, seconds, self.text_content_limit, xhtml=self.format == "markdown")
 
     def stop(self) -> None:
         self._server.stop()
@@ -137,17 +156,24 @@ class TextExtractor(ReadsFiles, Stage):
         known = {key: values for key, field in self.metadata_fields.items() if (values := doc.get_string_list(field))}
         file = doc.get_string(self.file_path_field or "file_path") or doc.id
         try:
-            extraction = self._extract(self._content(doc, file), _name_hint(known))
+            content, name = self._content(doc, file), _name_hint(known)
+            plain = self._plain_text(content, name or file)
+            extraction = self._extract(content, name, plain)
             if extraction.failure and not self.allow_partial:
                 raise StageError(extraction.failure)
         except (OSError, LucilleError) as error:
-            raise StageError(f"cannot extract {file}: {getattr(error, 'strerror', None) or error}") from error
+            reason = getattr(error, "strerror", None) or error
+            raise StageError(f"cannot extract {file}: {reason}", fatal=getattr(error, "fatal", False)) from error
         if extraction.failure:
             self.context.log.warning("Keeping what could be extracted from %s: %s", file, extraction.failure)
             self.context.count("partial extractions")
-        if not extraction.text.strip():
+        text = "".join(extraction.parts)
+        if self.format == "markdown":
+            text = self._markdown(extraction, plain)
+            doc["content_type"] = extraction.metadata.get("Content-Type", ["text/plain"])[0].partition(";")[0]
+        if not text.strip():
             self.context.count("empty extractions")
-        doc.set_or_add(self.text_field, extraction.text)
+        doc.set_or_add(self.text_field, text)
         extraction.metadata.pop("resourceName", None)
         self._add_metadata(doc, known | extraction.metadata)
 
@@ -167,9 +193,29 @@ class TextExtractor(ReadsFiles, Stage):
             raise StageError(f'it has over {self.max_file_bytes:,} bytes; see "maxFileBytes"')
         return content
 
-    def _extract(self, content: bytes, name: str | None) -> Extraction:
+    def _plain_text(self, content: bytes, name: str) -> str | None:
+        """The text of a file that is named as text and is no other format. Tika would guess its type and encoding."""
+        is_wide = content.startswith(_UTF16_MARKS) or codecs.lookup(self.encoding).name.startswith(("utf-16", "utf-32"))
+        if not _TEXT_NAME.fullmatch(name) or _OTHER_FORMAT.match(content) or (b"\0" in content[:1024] and not is_wide):
+            return None
+        try:
+            return decode_text(content, self.encoding)
+        except UnicodeError:
+            raise StageError(f'it is not text in {self.encoding}: set "encoding", such as windows-1252') from None
+
+    def _markdown(self, extraction: Extraction, plain: str | None) -> str:
+        from lucille_tika.markdown import to_markdown
+
+        if plain is None:
+            return "\n\n".join(map(to_markdown, extraction.parts))
+        return plain if self.text_content_limit < 0 else plain[: self.text_content_limit]
+
+    def _extract(self, content: bytes, name: str | None, plain: str | None) -> Extraction:
         if not content:
-            return Extraction("", {})
+            return Extraction([], {})
+        if plain:
+            # With the mark, Tika has no encoding to guess.
+            return self._client.extract(plain.encode("utf-8-sig"), name, is_text=True)
         truncation = missing_end(content)
         if truncation and not self.allow_partial:
             raise StageError(truncation)
