@@ -28,11 +28,11 @@ from lucille import (
     SearchQuery,
     Upsert,
 )
-from lucille.builtin.embedded.analyzer import ANALYZER_VERSION, Analyzer
-from lucille.builtin.embedded.filters import as_texts
-from lucille.builtin.embedded.texts import Recipe, TextFinder
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 from lucille.embedded import VectorField
+from lucille.embedded.analyzer import ANALYZER_VERSION, Analyzer
+from lucille.embedded.filters import as_texts
+from lucille.embedded.texts import Recipe, TextFinder
 from lucille_testing.contracts import IndexerContract
 
 VECTOR = [number / 8 for number in range(64)]
@@ -506,7 +506,7 @@ class TestFormat1:
     def test_a_kill_in_the_migration_leaves_it_whole(self, old, build, path):
         killed(f"""
 import os
-from lucille.builtin.embedded import migration
+from lucille.embedded import migration
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 migration.write_meta = lambda *_: os.kill(os.getpid(), 9)
 SQLiteIndexer(path={str(path)!r}).prepare()

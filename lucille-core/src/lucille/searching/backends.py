@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from lucille.builtin.embedded.rows import MODEL_SUFFIX
-from lucille.builtin.embedded.snippets import with_snippet
-from lucille.builtin.embedded.texts import Recipe
 from lucille.components.indexer import Indexer
 from lucille.components.search import Hit, SearchQuery
 from lucille.embedded import EmbeddedIndex, VectorField
+from lucille.embedded.rows import MODEL_SUFFIX
+from lucille.embedded.snippets import with_snippet
+from lucille.embedded.texts import Recipe
 
 _SAMPLE_SIZE = 20
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from lucille.builtin.embedded.filters import Filters
 from lucille.components.search import Hit
+from lucille.embedded.filters import Filters
 from lucille.errors import LucilleError
 from lucille.java import as_text
 from lucille.searching.index import SearchIndex

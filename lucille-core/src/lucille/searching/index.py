@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from lucille.builtin.embedded.filters import Filters, as_texts
-from lucille.builtin.embedded.format import NotADatabaseError
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 from lucille.components.indexer import Indexer
 from lucille.components.search import Hit, SearchQuery
 from lucille.embedded import EmbeddedIndex
+from lucille.embedded.filters import Filters, as_texts
+from lucille.embedded.format import NotADatabaseError
 from lucille.errors import LucilleError
 from lucille.plugins.context import release
 from lucille.plugins.environment import Environment

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-import lucille
 from lucille import (
     Delete,
     DeleteByField,
@@ -22,10 +21,11 @@ from lucille import (
     Upsert,
     setting,
 )
-from lucille.builtin.embedded.format import DEFAULT_INDEX, connect, is_empty, read_meta
-from lucille.builtin.embedded.rows import Row, RowMaker, original_id, stored_id, valid_unicode
-from lucille.builtin.embedded.texts import DEFAULT_TITLE_FIELDS, Recipe
-from lucille.builtin.embedded.writer import EmbeddedWriter
+from lucille.embedded import EmbeddedIndex
+from lucille.embedded.format import DEFAULT_INDEX, connect, is_empty, read_meta
+from lucille.embedded.rows import Row, RowMaker, original_id, stored_id, valid_unicode
+from lucille.embedded.texts import DEFAULT_TITLE_FIELDS, Recipe
+from lucille.embedded.writer import EmbeddedWriter
 
 _IDS_PER_PAGE = 5000
 _ISO_639_1 = frozenset(
@@ -76,7 +76,7 @@ class SQLiteIndexer(Indexer):
         self._recipe = Recipe(self.language, tuple(self.title_fields), tuple(self.search_fields))
         self._rows = RowMaker(self._recipe, self.vector_fields)
         self._writer: EmbeddedWriter | None = None
-        self._reader: lucille.EmbeddedIndex | None = None
+        self._reader: EmbeddedIndex | None = None
 
     def target(self) -> str:
         return str(Path(self.path).resolve())
@@ -141,7 +141,7 @@ class SQLiteIndexer(Indexer):
     def search(self, query: SearchQuery) -> list[Hit]:
         with self._explained():
             if self._reader is None:
-                self._reader = lucille.EmbeddedIndex(self.path)
+                self._reader = EmbeddedIndex(self.path)
             return self._reader.rank(query)
 
     def write_mark(self, key: str, value: str) -> None:

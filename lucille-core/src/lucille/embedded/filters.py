@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lucille import LucilleError
+from lucille.errors import LucilleError
 from lucille.java import as_text
 
 Scalar = str | int | float | bool

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from lucille.builtin.embedded import format1
-from lucille.builtin.embedded.analyzer import ANALYZER_VERSION
-from lucille.builtin.embedded.format import FULLTEXT_TABLE, RECIPES_TABLE, format_of, read_meta, write_meta
-from lucille.builtin.embedded.rows import recipe_as_json
-from lucille.builtin.embedded.texts import Recipe, TextFinder, finder_for
+from lucille.embedded.analyzer import ANALYZER_VERSION
+from lucille.embedded.format import FULLTEXT_TABLE, RECIPES_TABLE, format_of, read_meta, write_meta
+from lucille.embedded.format1 import skipped_keys
+from lucille.embedded.rows import recipe_as_json
+from lucille.embedded.texts import Recipe, TextFinder, finder_for
 
 log = logging.getLogger("lucille")
 
@@ -37,7 +37,7 @@ def _add_recipes(database: sqlite3.Connection, recipe: Recipe) -> None:
     finder = TextFinder(recipe)
 
     def recipe_of(fields: str, searched_text: str | None) -> str:
-        skipped = format1.skipped_keys(msgspec.json.decode(fields), searched_text or "", finder)
+        skipped = skipped_keys(msgspec.json.decode(fields), searched_text or "", finder)
         return recipe_as_json(recipe, frozenset(skipped))
 
     database.execute(RECIPES_TABLE)

@@ -10,9 +10,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from lucille import Document, Upsert, to_json
-from lucille.builtin.embedded.format import OWN_VECTOR, little_endian
-from lucille.builtin.embedded.texts import CHILDREN, Recipe, finder_for
+from lucille.components.indexer import Upsert
+from lucille.document import Document
+from lucille.embedded.format import OWN_VECTOR, little_endian
+from lucille.embedded.texts import CHILDREN, Recipe, finder_for
+from lucille.serialization import to_json
 
 MIN_VECTOR_LENGTH = 64
 MODEL_SUFFIX = "_model"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import Stemmer  # type: ignore[import-not-found]
 
-from lucille.builtin.embedded.letters import kinds, lower_case, without_accents
+from lucille.embedded.letters import kinds, lower_case, without_accents
 
 ANALYZER_VERSION = f"1, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
 """Names all that decides a document's terms. Raise the number with a change to them here, in `letters` or `texts`."""

@@ -6,10 +6,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from lucille import Hit
-from lucille.builtin.embedded.analyzer import Analyzer, Token
-from lucille.builtin.embedded.keywords import Phrase, parse
-from lucille.builtin.embedded.texts import Recipe, TextFinder
+from lucille.components.search import Hit
+from lucille.embedded.analyzer import Analyzer, Token
+from lucille.embedded.keywords import Phrase, parse
+from lucille.embedded.texts import Recipe, TextFinder
 
 SNIPPET_LENGTH = 240
 _LEAD = 60

@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from lucille.builtin.embedded.analyzer import STOP_WORDS
-from lucille.builtin.embedded.keywords import MAX_QUERY_WORDS, Keywords, Phrase
-from lucille.builtin.embedded.letters import UNSPACED
-from lucille.builtin.embedded.texts import TextFinder, with_children
+from lucille.embedded.analyzer import STOP_WORDS
+from lucille.embedded.keywords import MAX_QUERY_WORDS, Keywords, Phrase
+from lucille.embedded.letters import UNSPACED
+from lucille.embedded.texts import TextFinder, with_children
 
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _VARIANT_LETTERS = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+")
@@ -17,7 +17,7 @@ _INVISIBLE = re.compile("[\u00ad\ufe00-\ufe0f]")
 _COULD_BE_NO_TEXT = re.compile("[!-~]+")
 
 
-def parse(query: str) -> Keywords:
+def parse_for_format_1(query: str) -> Keywords:
     """The query in words that FTS5 has yet to stem."""
     letters = "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in _plain_letters(query))
     words = _UNSPACED_RUN.sub(r" \1 ", letters).split()[:MAX_QUERY_WORDS]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from lucille import RESERVED_FIELDS
-from lucille.builtin.embedded.analyzer import analyzer_for
+from lucille.document import RESERVED_FIELDS
+from lucille.embedded.analyzer import analyzer_for
 
 CHILDREN = "___children"
 DEFAULT_TITLE_FIELDS = ("title", "name", "heading", "subject")

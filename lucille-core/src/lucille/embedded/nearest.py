@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from lucille.builtin.embedded.filters import filter_values
+from lucille.embedded.filters import filter_values
 
 Floats = NDArray[np.float32]
 Keys = NDArray[np.int64]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from lucille.builtin.embedded.analyzer import Analyzer, Token, Word, analyzer_for
+from lucille.embedded.analyzer import Analyzer, Token, Word, analyzer_for
 
 MAX_QUERY_WORDS = 300
 MINOR_WEIGHT = 0.15

@@ -12,17 +12,16 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from lucille.builtin.embedded import format1, keywords
-from lucille.builtin.embedded.filters import Filters, as_texts, passes
-from lucille.builtin.embedded.format import OWN_VECTOR, connect, format_of, is_empty, little_endian
-from lucille.builtin.embedded.rows import stored_id
-from lucille.builtin.embedded.snippets import with_snippet
-from lucille.builtin.embedded.texts import CHILDREN, Recipe
 from lucille.components.search import Hit, SearchQuery
+from lucille.embedded.filters import Filters, as_texts, passes
+from lucille.embedded.format import OWN_VECTOR, connect, format_of, is_empty, little_endian
+from lucille.embedded.format1 import parse_for_format_1
+from lucille.embedded.keywords import MINOR_WEIGHT, any_of, parse
+from lucille.embedded.rows import stored_id
+from lucille.embedded.snippets import with_snippet
+from lucille.embedded.texts import CHILDREN, Recipe
 from lucille.errors import LucilleError
 from lucille.java import to_float32
-
-__all__ = ["EmbeddedIndex", "Hit", "VectorBatch", "VectorField"]
 
 T = TypeVar("T")
 
@@ -32,7 +31,7 @@ _SCORES = f"""
     SELECT key, sum(score) FROM (
         SELECT rowid AS key, {_SCORE} AS score FROM fulltext WHERE fulltext MATCH :words
         UNION ALL
-        SELECT rowid, {_SCORE} * {keywords.MINOR_WEIGHT} FROM fulltext WHERE fulltext MATCH :minor
+        SELECT rowid, {_SCORE} * {MINOR_WEIGHT} FROM fulltext WHERE fulltext MATCH :minor
         LIMIT -1  -- Keeps SQLite from moving bm25() into the sum, where it does not work.
     ) GROUP BY key ORDER BY 2 DESC, key LIMIT :limit"""
 _IN_INDEX = "(:index IS NULL OR index_name = :index)"
@@ -198,20 +197,20 @@ class EmbeddedIndex:
 
     def _by_keyword(self, text: str, limit: int) -> Iterable[tuple[int, float]]:
         if format_of(self._database) == 1:
-            wanted = format1.parse(text)
+            wanted = parse_for_format_1(text)
         else:
             languages = self._database.execute("SELECT DISTINCT json_extract(recipe, '$.language') FROM recipes")
-            wanted = keywords.parse(text, [language for (language,) in languages])
+            wanted = parse(text, [language for (language,) in languages])
         if not wanted.words:
             return []
-        words, minor = keywords.any_of(wanted.words), keywords.any_of(wanted.minor) or '""'
+        words, minor = any_of(wanted.words), any_of(wanted.minor) or '""'
         return self._database.execute(_SCORES, {"words": words, "minor": minor, "limit": min(limit, _MOST_HITS)})
 
     def _by_vector(
         self, vector: Sequence[float], query: SearchQuery, index: str | None, only: VectorField | None
     ) -> Iterable[tuple[int, float]]:
         try:
-            from lucille.builtin.embedded.nearest import FilterIndex, VectorScanner
+            from lucille.embedded.nearest import FilterIndex, VectorScanner
         except ModuleNotFoundError as error:
             raise LucilleError("a search by vector needs numpy. Run: pip install numpy") from error
 

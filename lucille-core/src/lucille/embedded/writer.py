@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 
-from lucille import use_write_ahead_log
-from lucille.builtin.embedded.filters import exact_values
-from lucille.builtin.embedded.format import connect, create_tables, is_empty, write_meta
-from lucille.builtin.embedded.migration import bring_up_to_date, recipe_key
-from lucille.builtin.embedded.rows import Row, Vector
-from lucille.builtin.embedded.texts import Recipe, finder_for
+from lucille.components.write_ahead_log import use_write_ahead_log
+from lucille.embedded.filters import exact_values
+from lucille.embedded.format import connect, create_tables, is_empty, write_meta
+from lucille.embedded.migration import bring_up_to_date, recipe_key
+from lucille.embedded.rows import Row, Vector
+from lucille.embedded.texts import Recipe, finder_for
 
 _ROWS_PER_STATEMENT = 1024
 _KEYS_PER_DELETION = 4096

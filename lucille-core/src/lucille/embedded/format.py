@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Iterable
 from pathlib import Path
 
-from lucille import LucilleError
+from lucille.errors import LucilleError
 
 APPLICATION_ID = int.from_bytes(b"Luci", "big")
 FORMAT_VERSION = 2

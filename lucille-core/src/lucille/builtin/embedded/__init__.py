@@ -1,1 +1,0 @@
-"""The inside of the embedded index. SQLiteIndexer writes it, and `lucille.EmbeddedIndex` reads it."""
