@@ -41,6 +41,14 @@ def test_hybrid_search_adds_up_both_rankings(stage):
         assert hybrid_search(index, " ") == []
 
 
+def test_a_config_is_searched_with_the_model_that_its_index_records(stage):
+    index_of(stage).close()
+    changed = {"pipelines": [{"name": "main", "stages": [{**stage, "model": "absent/model"}]}]}
+    with lucille.open_index(changed) as index:
+        assert index.search("noisy dogs", mode="semantic")[0].id == "dog"
+        assert [hit.id for hit in index.search("noisy dogs", mode="hybrid", filters={"id": "sea"})] == ["sea"]
+
+
 def test_a_document_with_several_vectors_is_one_hit(stage):
     docs = [{"id": "both", "text": TEXTS["bank"], "title": TEXTS["dog"]}, {"id": "sea", "text": TEXTS["sea"]}]
     with index_of(stage, {**stage, "source": "title", "dest": "title_vector"}, docs=docs) as index:

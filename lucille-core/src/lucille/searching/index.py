@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 from lucille.components.indexer import Indexer
 from lucille.components.search import Hit, SearchQuery
 from lucille.embedded import EmbeddedIndex
@@ -150,8 +149,8 @@ def _open_file(source: str | os.PathLike[str] | Mapping[str, Any]) -> EmbeddedIn
 
 
 def _backend_of(indexer: Indexer, resources: contextlib.ExitStack) -> Backend:
-    if isinstance(indexer, SQLiteIndexer):
-        return EmbeddedBackend(resources.enter_context(EmbeddedIndex(indexer.path)))
+    if indexer.config_key == "sqlite":  # The embedded index itself knows more than an indexer can be asked.
+        return EmbeddedBackend(resources.enter_context(EmbeddedIndex(indexer.target())))
     if type(indexer).search is Indexer.search:
         raise LucilleError(
             f"{type(indexer).__name__} cannot search. The embedded index, OpenSearch, Elasticsearch, Solr and "

@@ -40,7 +40,8 @@ class QuestionEmbedder:
         models: dict[Model, list[Vectors]] = {}
         for field in fields:
             if (stage := self._stage_of(field, fields)) is not None or field.model:
-                models.setdefault(Model(stage, field.model), []).append(field)
+                same_name = (model for model in models if field.model and model.name == field.model)
+                models.setdefault(next(same_name, Model(stage, field.model)), []).append(field)
         return models
 
     def embed(self, question: str, model: Model) -> Sequence[float]:
@@ -50,11 +51,9 @@ class QuestionEmbedder:
         return self._functions[model](question)
 
     def _stage_of(self, field: Vectors, fields: Sequence[Vectors]) -> int | None:
-        writers = [at for at, stage in enumerate(self._stages) if stage.dest == field.name]
-        if writers and field.model:  # The recorded model decides, so stages of one class need to load it only once.
-            return [type(stage) for stage in self._stages].index(type(self._stages[writers[0]]))
-        if writers:
-            return writers[0]
+        for position, stage in enumerate(self._stages):
+            if stage.dest == field.name:
+                return position
         was_renamed = len(self._stages) == len(fields) == 1
         return 0 if was_renamed else None
 
