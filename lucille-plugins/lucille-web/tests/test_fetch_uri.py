@@ -64,6 +64,14 @@ def test_any_other_status_fails_the_document_by_default(server, waits, status, r
     assert f"the server answered {status}" in repr(history.failed)
 
 
+def test_requests_overlap_by_default(server):
+    together = threading.Barrier(8, timeout=60)
+    server.answer = lambda request: (together.wait(), Response(200, request.path.encode()))[1]
+    docs = [{"id": str(number), "url": f"{server.url}/{number}"} for number in range(8)]
+    history = run_stages([{"class": "FetchUri", "source": "url", "dest": "page"}], docs)
+    assert {doc.id: doc["page"] for doc in history.indexed} == {str(n): b"/%d" % n for n in range(8)}
+
+
 def test_no_response_fails_the_document(server):
     server.answer = hang_up
     with pytest.raises(StageError, match='cannot fetch the URL in "url": RemoteProtocolError'):

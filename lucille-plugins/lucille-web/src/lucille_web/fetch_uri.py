@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import timedelta
+from typing import ClassVar
 
 import httpx
 from pydantic import SecretStr
@@ -32,7 +33,7 @@ class FetchUri(MakesRequests, Stage):
     `<source>_size`. After a 404 or a 410 the document goes on, with the status and without `dest`. Any other error
     status, or no response, fails the document once the retries are used up, so that sync keeps what the index has.
 
-    Redirects are followed, cookies are kept from one document to the next, and `HTTP_PROXY`, `HTTPS_PROXY` and
+    Redirects are followed, cookies are kept, and `HTTP_PROXY`, `HTTPS_PROXY` and
     `NO_PROXY` apply. A host that is or resolves to a link-local or cloud-metadata address is an error, after a redirect
     too, unless `allowedAddresses` lists it. So is a body that takes over 10 minutes or, without `maxSize`, has over
     256 MiB.
@@ -40,6 +41,8 @@ class FetchUri(MakesRequests, Stage):
     Example:
         { class: FetchUri, source: url, dest: page }
     """
+
+    limits_own_rate: ClassVar[bool] = True
 
     source: str
     """Field that holds the URL."""
@@ -57,6 +60,8 @@ class FetchUri(MakesRequests, Stage):
     """Headers to send with each request. A redirect to another site gets only `User-Agent` and the `Accept` ones."""
     max_size: int = -1
     """Bytes to keep of a body, after unpacking; the rest is cut off. A negative number cuts nothing."""
+    concurrency: int = setting(8, ge=1, le=1024, tuning=True)
+    """How many requests each lane keeps in flight. Use 1 if one document's cookie must reach the next."""
     max_retries: int = setting(3, ge=0, tuning=True)
     """How often to try again after a connection error, a timeout, or a listed status."""
     initial_expiry_ms: int = setting(100, ge=0, tuning=True)
@@ -124,6 +129,7 @@ class FetchUri(MakesRequests, Stage):
         doc[f"{self.source}_{self.size_suffix}"] = len(body)
 
     def _fetch(self, url: httpx.URL) -> tuple[httpx.Response, bytes]:
+        self.rate_limiter.wait()
         with get(self._client, url, self._headers) as response:
             if not response.is_success or response.status_code in self._retries.statuses:
                 raise BadStatus(response)
