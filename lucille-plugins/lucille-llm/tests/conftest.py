@@ -8,10 +8,13 @@ import pytest
 import safetensors.numpy
 import tiktoken
 
+from lucille_testing.servers import needs
+
 
 @pytest.fixture(scope="session")
 def embedding_model(ollama_server):
     """Its name on the real server, which converts it."""
+    needs("a model")
     patterns = ["*.json", "model.safetensors"]
     folder = Path(huggingface_hub.snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=patterns))
     paths = [path for pattern in patterns for path in folder.rglob(pattern)]
@@ -24,6 +27,7 @@ def embedding_model(ollama_server):
 @pytest.fixture(scope="session")
 def language_model(ollama_server, tmp_path_factory):
     """Its name on the real server. It follows no orders: it reads the document, then continues the system prompt."""
+    needs("a model")
     path = tmp_path_factory.mktemp("model") / "distilgpt2.gguf"
     write_gguf("distilbert/distilgpt2", path)
     with ollama.Client(ollama_server.url) as client:
@@ -71,3 +75,8 @@ def small_vocabulary(monkeypatch):
     ranks = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256}
     encoding = tiktoken.Encoding("small", pat_str=r"\S+|\s+", mergeable_ranks=ranks, special_tokens={"<|end|>": 257})
     monkeypatch.setattr(tiktoken, "encoding_for_model", lambda model: encoding)
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr("lucille_llm.retries._FIRST_WAIT_SECONDS", 0.001)

@@ -1,5 +1,5 @@
 import json
-import time
+import threading
 
 import pytest
 
@@ -40,13 +40,15 @@ def test_a_real_model_answers_in_fields(ollama_server, real):
 
 
 def test_a_real_server_names_the_model_that_it_lacks(ollama_server):
-    (failure,) = prompt(ollama_server).failed
-    assert all(part in failure.reason for part in ("404", "tiny", "pull the model"))
+    error = prompt(ollama_server).result.error
+    assert all(part in error for part in ("404", "tiny", "pull the model"))
 
 
 def test_each_request_has_one_document():
     with answering("{}") as server:
-        prompt(server, {"a": "é"}, {"b": [1]}, systemPrompt="Be brief.", fields=["b", "a"], requireJSON=True)
+        prompt(
+            server, {"a": "é"}, {"b": [1]}, systemPrompt="Be brief.", fields=["b", "a"], requireJSON=True, concurrency=1
+        )
     first, second = (request.json() for request in server.requests)
     assert (first["model"], first["stream"], first["format"]) == ("tiny", False, "json")
     system = {"role": "system", "content": "Be brief."}
@@ -76,22 +78,51 @@ def test_any_other_answer_is_text(answer):
         assert "not a JSON object" in prompt(server, requireJSON=True).failed[0].reason
 
 
-@pytest.mark.parametrize(
-    ("response", "reason"),
-    [
-        (Response(500, {"error": "out of memory"}), "500 (out of memory)"),
-        (Response(body=b"<html>"), "other than a chat message"),
-        (Response(body=[]), "other than a chat message"),
-    ],
-)
-def test_a_bad_answer_fails_the_document_without_a_retry(response, reason):
+ANSWER = Response(body={"message": {"role": "assistant", "content": "Yes."}})
+BAD_ANSWERS = [
+    (Response(500, {"error": "out of memory"}), "500 (out of memory)"),
+    (Response(body=b"<html>"), "other than a chat message"),
+    (Response(body=[]), "other than a chat message"),
+]
+CUT_OFF = Response(body={**ANSWER.body, "done_reason": "length"})
+
+
+@pytest.mark.parametrize(("response", "reason"), [*BAD_ANSWERS, (CUT_OFF, "num_ctx")])
+def test_a_bad_answer_to_one_document_fails_that_one(response, reason):
+    with FakeServer(lambda request: response if b"poison" in request.body else ANSWER) as server:
+        history = prompt(server, {"a": "poison"}, {"a": "fine"})
+    assert (len(history.indexed), reason in history.failed[0].reason) == (1, True)
+
+
+@pytest.mark.parametrize(("response", "reason"), [*BAD_ANSWERS, (Response(503), "503"), (Response(401), "401")])
+def test_a_bad_answer_to_everything_ends_the_run_and_fails_no_document(response, reason):
     with FakeServer(lambda request: response) as server:
-        assert reason in prompt(server).failed[0].reason
-    assert len(server.requests) == 1
+        history = prompt(server, {}, {})
+    assert (reason in history.result.error, history.failed, history.indexed) == (True, [], [])
+
+
+def test_a_rate_limit_is_waited_out_as_the_server_asks(monkeypatch):
+    waits, answers = [], [Response(429, {"error": "busy"}, {"Retry-After": "7"}), ANSWER]
+    monkeypatch.setattr("lucille_llm.retries.time.sleep", waits.append)
+    with FakeServer(lambda request: answers.pop(0)) as server:
+        assert own_fields(prompt(server)) == {"ollamaResponse": "Yes."}
+    assert 7 in waits
+
+
+def test_answers_are_kept_on_request_whatever_the_run():
+    with answering("Yes.") as server:
+        prompt(server, {"a": 1}, cache=True)
+        assert own_fields(prompt(server, {"a": 1, "run_id": "later"}, cache=True))["ollamaResponse"] == "Yes."
+        assert len(server.requests) == 1
+        prompt(server, {"a": 1}, cache=True, systemPrompt="Be brief.")
+        prompt(server, {"a": 1})
+        assert len(server.requests) == 3
 
 
 def test_a_server_that_is_slow_or_gone_is_named_without_its_password():
-    with FakeServer(lambda request: time.sleep(1) or Response()) as server:
-        assert "did not answer in 0.1 s" in prompt(server, timeout=0.1).failed[0].reason
-    (failure,) = prompt(server, hostURL=server.url.replace("//", "//user:hunter2@")).failed
-    assert "cannot reach Ollama at 127.0.0.1:" in failure.reason
+    release = threading.Event()
+    with FakeServer(lambda request: (release.wait(60), Response())[1]) as server:
+        assert "did not answer in 0.1 s" in prompt(server, timeout=0.1, concurrency=1).result.error
+        release.set()
+    error = prompt(server, hostURL=server.url.replace("//", "//user:hunter2@")).result.error
+    assert ("cannot reach Ollama at 127.0.0.1:" in error, "hunter2" in error) == (True, False)
