@@ -12,7 +12,6 @@ from lucille_scripting.apply_javascript import ApplyJavascript
     [
         ("undefined", None),
         ("6 / 2", 3),
-        ("0 / 0", "NaN"),
         ("2n ** 64n + 1n", 2**64 + 1),
         ("new Date(0)", "1970-01-01T00:00:00.000Z"),
         ("[undefined, {a: undefined}]", [None, {"a": None}]),
@@ -27,6 +26,33 @@ from lucille_scripting.apply_javascript import ApplyJavascript
 )
 def test_stored_values(start, expression, value):
     assert repr(start(ApplyJavascript, script=f"doc.out = {expression}")(raw=b"\xff", out=12.0)["out"]) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("doc.out = doc.absent * 2", "cannot store NaN"),
+        ("doc.out = [1 / 0]", "cannot store Infinity"),
+        ("doc.out = new Date('soon')", "RangeError"),
+        ("doc.out = (async () => 1)()", "await it"),
+        ("doc.out = rawDoc.getInt('word')", "not a number"),
+        ("async function main() { await 1; throw new Error('late') }; main()", "Error: late"),
+    ],
+)
+def test_no_value_is_made_up_and_no_error_is_swallowed(start, script, reason):
+    with pytest.raises(StageError, match=reason):
+        start(ApplyJavascript, script=script)(word="many")
+
+
+@pytest.mark.parametrize("last", ["2n ** 80n", "Symbol()", "'😀'.slice(0, 1)", "doc", "null"])
+def test_the_last_expression_may_be_anything(start, last):
+    assert start(ApplyJavascript, script=f"doc.ok = true; {last}")() == {"ok": True}
+
+
+def test_large_integers_stay_exact_wherever_they_go(start):
+    large = 2**62 + 1
+    run = start(ApplyJavascript, script="doc.copy = doc.one; doc.many.unshift(rawDoc.getLong('one') + 1n)")
+    assert run(one=large, many=[-large]) == {"one": large, "many": [large + 1, -large], "copy": large}
 
 
 def test_nested_values_are_live(start):

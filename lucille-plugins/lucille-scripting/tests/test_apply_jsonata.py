@@ -51,8 +51,10 @@ def test_the_whole_document_keeps_its_reserved_fields_and_bytes(start):
         {"source": "a", "expression": "$", "destination": "id"},
     ],
 )
-def test_an_error_changes_nothing_and_warns(start, caplog, settings):
-    assert start(ApplyJSONata, timeout="60s", **settings)(a=1) == {"a": 1}
+def test_an_error_fails_the_document_unless_errors_are_ignored(start, caplog, settings):
+    with pytest.raises(StageError, match="ignoreErrors"):
+        start(ApplyJSONata, timeout="60s", **settings)(a=1)
+    assert start(ApplyJSONata, timeout="60s", ignore_errors=True, **settings)(a=1) == {"a": 1}
     assert 'document "d1" is left as it is' in caplog.text
 
 

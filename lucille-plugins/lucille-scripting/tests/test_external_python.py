@@ -16,7 +16,7 @@ assert __name__ != "__main__"
 calls = []
 
 def process_document(doc):
-    return eval(doc.pop("code"))
+    return eval(doc["code"], globals(), {"doc": {k: v for k, v in doc.items() if k != "code"}, "given": doc})
 
 def note(doc):
     calls.append(doc["id"])
@@ -36,7 +36,7 @@ def external(start):
 
 def test_what_is_returned_replaces_the_content(external):
     run = external(port=25333)
-    assert run(code="{'id': 'other', '___dropped': True, 'a.b [c]': [1]}", old=1) == {"a.b [c]": [1]}
+    assert run(code="{'id': 'd1', 'a.b [c]': [1]}", old=1) == {"a.b [c]": [1]}
     assert run(code="""'{"from": "text"}'""") == {"from": "text"}
     assert run(code="{**doc, 'seen': doc['raw']}", raw=b"\xff") == {"raw": b"\xff", "seen": "/w=="}
     assert run(code="{}", ___children=[{"id": "c"}]) == {"___children": [{"id": "c"}]}
@@ -49,6 +49,10 @@ def test_mistakes_fail_one_document_each(external):
     for code, reason in [
         ("1 / 0", r"ZeroDivisionError.*line 8 of scripts/main\.py"),
         ("[1]", "not list"),
+        ("{'id': 'other'}", 'reserved field "id"'),
+        ("{'___dropped': True}", "reserved field"),
+        ("given.update(a=1)", "returned None"),
+        ("{'a': float('nan')}", "Out of range float"),
         ("False", "not bool"),
         ("'words'", "not JSON"),
         ("{'a': {1}}", "not JSON serializable"),

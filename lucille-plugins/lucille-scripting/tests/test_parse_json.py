@@ -126,3 +126,9 @@ def test_fields_share_nothing(start):
     fields = start(ParseJson, src="raw", json_field_paths={"a": "$.x", "b": "$.x"})(raw='{"x": [1]}')
     fields["a"].append(2)
     assert fields["b"] == [1]
+
+
+@pytest.mark.parametrize("text", ['{"a": 1} {"a": 2}', '{"a": 1} and more', '{"a": 1e999}'])
+def test_json_that_cannot_be_read_whole_fails(start, text):
+    with pytest.raises(StageError, match="not valid JSON"):
+        start(ParseJson, src="raw")(raw=text)

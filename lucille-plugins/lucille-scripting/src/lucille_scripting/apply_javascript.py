@@ -14,6 +14,7 @@ from lucille_scripting.script_stage import ScriptStage, timeout_error
 MAX_MEMORY_BYTES = 512 * 2**20
 
 _STRICT = re.compile(r"""(?:\s|//[^\n]*\n|/\*(?s:.*?)\*/)*+(["'])use strict\1""")
+_LONG_NUMBER = re.compile(r"[:,\[]-?[0-9]{16}")
 _SCRIPT_LINE = re.compile(r"^ +at (?:<eval> \()?<input>:([0-9]+)", re.MULTILINE)
 
 
@@ -22,7 +23,7 @@ class ApplyJavascript(ScriptStage):
 
     `doc` is the document: read, assign and `delete` its fields, nested ones too. `rawDoc` offers the methods of Java
     Lucille's document, such as `addToField` and `setDropped`, and `console` writes to the log. An error fails the
-    document and leaves it unchanged.
+    document and leaves it unchanged, as does storing `NaN`. An integer beyond 2^53 is a `BigInt`.
 
     Globals and top-level `var`s last from one document to the next in a lane; `let` and `const` are fresh each time.
     The engine is QuickJS: current ECMAScript, without `Intl`, modules, files or network, in at most 512 MiB.
@@ -39,6 +40,9 @@ class ApplyJavascript(ScriptStage):
                 return _describe(error)
         return None
 
+    def fingerprint(self) -> str:
+        return f"exact numbers {super().fingerprint()!r}"
+
     def start(self) -> None:
         self._program = _program(self.read_script())
         self._start_engine()
@@ -47,15 +51,16 @@ class ApplyJavascript(ScriptStage):
         self._engine = quickjs.Context()
         bridge = files(__package__).joinpath("bridge.js").read_text("utf-8")
         step = self._engine.eval(bridge)(json.dumps(list(RESERVED_FIELDS)))
-        self._begin, self._finish = step("begin"), step("finish")
+        self._begin, self._watch, self._finish = step("begin"), step("watch"), step("finish")
         self._engine.set_memory_limit(MAX_MEMORY_BYTES)
         self._engine.set_time_limit(self.timeout.total_seconds())
 
     def process_document(self, doc: Document) -> None:
         try:
-            self._begin(to_json(doc).decode())
+            content = to_json(doc).decode()
+            self._begin(content, _LONG_NUMBER.search(content) is not None)
             failure = self._run()
-            written, removed, log = json.loads(self._finish())
+            written, removed, log, rejection = json.loads(self._finish())
         except quickjs.JSException as error:
             self._start_engine()  # The script was cut off at some point, and what it holds may fill the memory.
             if "interrupted" in str(error):
@@ -63,8 +68,8 @@ class ApplyJavascript(ScriptStage):
             raise StageError(f"the script used up its {MAX_MEMORY_BYTES >> 20} MiB of memory, or threw null") from None
         for level, line in log:
             self.context.log.log(level, "%s", line)
-        if failure:
-            raise StageError(failure)
+        if failure or rejection is not None:
+            raise StageError(failure or rejection or "a promise was rejected")
         for name in removed:
             doc.fields.pop(name, None)
         for name, value in written:
@@ -75,7 +80,10 @@ class ApplyJavascript(ScriptStage):
         """Runs the script and the promises that it made. Returns what it threw, and raises if it met a limit."""
         deadline, failure = time.monotonic() + self.timeout.total_seconds(), None
         try:
-            self._engine.eval(self._program)
+            if isinstance(result := self._engine.eval(self._program), quickjs.Object):
+                self._watch(result)
+        except (TypeError, UnicodeError):
+            pass  # The script has run, and its last expression has no form in Python.
         except quickjs.JSException as error:
             # With no memory left even for an error, the engine throws null.
             if str(error).startswith(("InternalError: interrupted", "InternalError: out of memory", "null\n")):
@@ -90,7 +98,7 @@ class ApplyJavascript(ScriptStage):
 def _program(script: str, before: str = "") -> str:
     """The script in a block, where `let` and `const` end with each run and `var` lasts. Line numbers are kept."""
     directive = '"use strict";' if _STRICT.match(script) else ""
-    return f"{directive}{before}{{{re.sub('^#!', '//', script)}\n}};undefined"
+    return f"{directive}{before}{{{re.sub('^#!', '//', script)}\n}}"
 
 
 def _describe(error: Exception) -> str:

@@ -10,10 +10,10 @@ from typing import Any
 from jsonata import Jsonata  # type: ignore[import-untyped]
 from jsonata.regex_engine import RegexFlags  # type: ignore[import-untyped]
 
-from lucille import RESERVED_FIELDS, ConfigError, Document, Stage, StageError, setting, to_json
+from lucille import ConfigError, Document, Stage, StageError, setting, to_json
 from lucille.java import Pattern
 from lucille_scripting.json_values import as_json, replace_fields, restore, whole_numbers_as_integers
-from lucille_scripting.script_stage import timeout_error
+from lucille_scripting.script_stage import refuse_concurrency, timeout_error
 
 MAX_TEXT_LENGTH = 2**28
 
@@ -26,8 +26,7 @@ class ApplyJSONata(Stage):
     With `source`, the result goes to `destination`, unless it is null or undefined. Without, it must be an object, and
     becomes the document's content; reserved fields such as `id` are carried over and cannot be changed.
 
-    An error in evaluating leaves the document as it is, with a warning and a count in the summary. Only a runaway, one
-    that meets a limit of time or size, fails the document. Regex literals are Java's.
+    An error in evaluating fails the document. Regex literals are Java's.
 
     Example:
         { class: ApplyJSONata, source: order, destination: total, expression: "$sum(items.(price * quantity))" }
@@ -39,14 +38,20 @@ class ApplyJSONata(Stage):
     """The field, or a path such as `author.name`, whose value is `$`. The default is the whole document."""
     destination: str | None = None
     """The path to write to. The default is `source`. It is ignored without `source`."""
+    ignore_errors: bool = False
+    """Leaves a document as it is after an error in evaluating, with a warning and a count in the summary."""
     timeout: timedelta = setting(timedelta(seconds=5), gt=timedelta(0), tuning=True)
     """How long the expression may take for one document."""
 
     def __post_init__(self) -> None:
+        refuse_concurrency(self)
         try:
             self._expression = Jsonata(self.expression, _JavaRegex)
         except Exception as error:  # Some mistakes surface in the parser as plain Python errors.
             raise ConfigError(f"is not valid JSONata: {error}", at="expression") from None
+
+    def fingerprint(self) -> str | None:
+        return None if self.ignore_errors else "errors fail"
 
     def process_document(self, doc: Document) -> None:
         try:
@@ -57,16 +62,14 @@ class ApplyJSONata(Stage):
         except (StageError, TimeoutError, MemoryError):
             raise
         except Exception as error:
+            if not self.ignore_errors:
+                raise StageError(f"the expression failed: {error}. To go on without it, set ignoreErrors") from None
             self.context.log.warning('document "%s" is left as it is: %s', doc.id, error)
             self.context.count("JSONata errors")
 
     def _transform_document(self, doc: Document) -> None:
-        given = as_json(doc)
-        if not isinstance(result := self._evaluate(given), dict):
+        if not isinstance(result := self._evaluate(as_json(doc)), dict):
             raise ValueError("without a source, the expression must give an object")
-        for name in RESERVED_FIELDS & result.keys():
-            if result[name] != given.get(name):
-                raise ValueError(f'the expression changes the reserved field "{name}"')
         replace_fields(doc, result)
 
     def _transform_field(self, doc: Document, source: str) -> None:

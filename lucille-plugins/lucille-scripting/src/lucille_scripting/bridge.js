@@ -7,7 +7,7 @@
   const CHILDREN = "___children";
   const UpdateMode = Object.freeze({ OVERWRITE: "overwrite", APPEND: "append", SKIP: "skip" });
   const MAX_LOG_LINES = 1000;
-  let fields, changed, log;
+  let fields, changed, log, rejection;
 
   const isContainer = (value) => typeof value === "object" && value !== null;
   const asList = (value) => (Array.isArray(value) ? value : [value]);
@@ -18,10 +18,13 @@
   // A copy of a value, as a document holds it.
   function stored(value) {
     if (typeof value === "string") return value.toWellFormed();
-    if (typeof value === "number") return Number.isFinite(value) ? value : String(value);
+    if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`cannot store ${value}`);
     if (typeof value === "function" || typeof value === "symbol") throw new TypeError(`cannot store a ${typeof value}`);
     if (!isContainer(value)) return value ?? null;
-    if (value instanceof Date) return value.toJSON();
+    if (value instanceof Date) return value.toISOString(); // It throws for an invalid date.
+    if (value instanceof RegExp || value instanceof Error) return String(value);
+    if (value instanceof Promise) throw new TypeError("cannot store a promise; await it");
+    if (value instanceof RawDoc) return value.asMap();
     if (value instanceof String || value instanceof Number || value instanceof Boolean) return stored(value.valueOf());
     if (!(value instanceof Map) && Symbol.iterator in value) return Array.from(value, stored);
     const entries = value instanceof Map ? [...value] : Object.entries(value);
@@ -70,10 +73,14 @@
       isEmpty: () => items.length === 0,
     });
 
-  const toDouble = (value) => (isContainer(value) ? 0 : Number(value) || 0);
-  const toInteger = (value) => Math.trunc(toDouble(value));
+  function toDouble(value) {
+    const number = isContainer(value) || String(value).trim() === "" ? NaN : Number(value);
+    if (Number.isNaN(number)) throw new TypeError(`${encode(value)} is not a number`);
+    return number;
+  }
+  const toInteger = (value) => (typeof value === "bigint" ? value : Math.trunc(toDouble(value)));
   const READERS = {
-    String: (value) => (isContainer(value) ? "" : String(value)),
+    String: (value) => (isContainer(value) ? encode(value) : String(value)),
     Int: toInteger,
     Long: toInteger,
     Double: toDouble,
@@ -180,19 +187,28 @@
     }
   }
 
+  // A 64-bit float would round an integer beyond 2^53.
+  const exactly = (_, value, { source }) =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+
   const steps = {
-    begin(json) {
+    begin(json, hasLongNumbers) {
       const names = (changed = new Set());
       const touch = (name) => names.add(name);
-      fields = parse(json);
+      fields = hasLongNumbers ? parse(json, exactly) : parse(json);
+      rejection = null;
       log = [];
       globalThis.doc = liveView(fields, touch);
       globalThis.rawDoc = new RawDoc(fields, touch);
     },
+    // The script's last expression may be the promise of an async function, whose error must fail the document.
+    watch(result) {
+      if (result instanceof Promise) result.catch((error) => (rejection = String(error).toWellFormed()));
+    },
     finish() {
       const written = [...changed].filter((name) => Object.hasOwn(fields, name)).map((name) => [name, fields[name]]);
       const removed = [...changed].filter((name) => !Object.hasOwn(fields, name));
-      return encode([written, removed, log]);
+      return encode([written, removed, log, rejection]);
     },
   };
   return (step) => steps[step];

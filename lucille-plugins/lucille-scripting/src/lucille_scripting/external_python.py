@@ -1,6 +1,5 @@
 """The ExternalPython stage."""
 
-import fcntl
 import json
 import shutil
 import subprocess
@@ -8,9 +7,12 @@ import threading
 from datetime import timedelta
 from pathlib import Path
 
+import filelock
+
 from lucille import Document, Stage, StageError, setting, to_json
 from lucille_scripting.json_values import replace_fields
 from lucille_scripting.script_process import ScriptProcess
+from lucille_scripting.script_stage import refuse_concurrency
 
 VENV = Path("python/venv")
 
@@ -19,7 +21,8 @@ class ExternalPython(Stage):
     """Passes each document to a function in a Python file, which runs in a process of its own.
 
     The function takes the document as a dict, with bytes in base64. A dict or JSON text that it returns becomes the
-    document's content, apart from reserved fields such as `id`; `None` changes nothing. An error fails the document.
+    document's content; `None` changes nothing. An error fails the document, as does a change to a reserved field such
+    as `id`, or a change to the dict that is not returned.
 
     The file is run once for each lane, and stages that name the same file share its globals. With `requirementsPath`
     it gets a virtual environment, `python/venv` in the working directory, so its packages cannot clash with Lucille's.
@@ -40,6 +43,9 @@ class ExternalPython(Stage):
     """Accepted for Java configs. No port is opened: the script is reached through a private pipe."""
     timeout: timedelta = setting(timedelta(seconds=30), gt=timedelta(0), tuning=True)
     """How long the function may take for one document. Past it, the document fails and the file is run afresh."""
+
+    def __post_init__(self) -> None:
+        refuse_concurrency(self)
 
     def fingerprint(self) -> str:
         return self.context.hash_files(filter(None, (self.script_path, self.requirements_path)))
@@ -68,7 +74,10 @@ class ExternalPython(Stage):
             raise StageError(f"{self.function_name} returned text that is not JSON: {error}") from None
         if not isinstance(fields, dict):
             raise StageError(f"{self.function_name} must return a dict or None, not {type(fields).__name__}")
-        replace_fields(doc, fields)
+        try:
+            replace_fields(doc, fields)
+        except ValueError as error:
+            raise StageError(f"what {self.function_name} returned cannot be used: {error}") from None
 
     def _prepare(self) -> str:
         """The Python that runs the script, with the requirements installed."""
@@ -78,8 +87,7 @@ class ExternalPython(Stage):
             return python
         venv = VENV.absolute()
         venv.mkdir(parents=True, exist_ok=True)
-        with (venv / ".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # Other lanes are starting too.
+        with filelock.FileLock(venv / ".lock"):  # Other lanes are starting too.
             self.context.log.info("installing %s into %s", self.requirements_path, VENV)
             if not (venv / "bin/pip").exists():
                 _run(f"create {VENV}", python, "-m", "venv", venv)

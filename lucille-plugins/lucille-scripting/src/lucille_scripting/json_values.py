@@ -31,7 +31,10 @@ def restore(old: Any, new: Any, *, doubles: bool = False) -> Any:
 
 
 def replace_fields(doc: Document, fields: Mapping[str, Any]) -> None:
-    """Makes `fields` the document's content. Its reserved fields stay as they are."""
+    """Makes `fields` the document's content. Its reserved fields stay. Raises ValueError if one is changed."""
+    for name in RESERVED_FIELDS & fields.keys():
+        if fields[name] != as_json(doc.get(name)):
+            raise ValueError(f'it changes the reserved field "{name}"')
     content = {name: restore(doc.get(name), value) for name, value in fields.items() if name not in RESERVED_FIELDS}
     if "" in content:
         raise ValueError("a field needs a name")

@@ -1,6 +1,7 @@
 """The ParseJson stage."""
 
 import json
+import math
 from typing import Any, NoReturn
 
 from lucille import RESERVED_FIELDS, ConfigError, Document, FieldName, Stage, StageError, UpdateMode, copy_value
@@ -11,21 +12,27 @@ def _refuse(word: str) -> NoReturn:
     raise ValueError(f"{word} is not a JSON value")
 
 
-_decode = json.JSONDecoder(parse_constant=_refuse).raw_decode
+def _finite(number: str) -> float:
+    if math.isinf(value := float(number)):
+        raise ValueError(f"the number {number[:30]} is too large")
+    return value
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse, parse_float=_finite).decode
 
 
 class ParseJson(Stage):
     """Parses the JSON that a field holds, and copies all of it or chosen parts into fields.
 
     Without `jsonFieldPaths` the JSON must be an object, and each member becomes a field, except reserved ones such as
-    `id`. Values keep their type and shape. Malformed JSON fails the document; text after the first value is ignored.
+    `id`. Values keep their type and shape. JSON that is malformed, or followed by other text, fails the document.
 
     Example:
         { class: ParseJson, src: raw, jsonFieldPaths { city: "$.address.city", cheap: "$.items[?(@.price < 10)].sku" } }
     """
 
     src: str
-    """Field that holds the JSON. It is kept."""
+    """Field whose first value is the JSON. It is kept."""
     source_is_base64: bool = False
     """Whether the field holds UTF-8 as bytes or base64, and not text."""
     json_field_paths: dict[FieldName, str] | None = None
@@ -40,6 +47,9 @@ class ParseJson(Stage):
                 self._paths[field] = JsonPath(path)
             except ValueError as error:
                 raise ConfigError(str(error), at=("jsonFieldPaths", field)) from None
+
+    def fingerprint(self) -> str:
+        return "whole JSON"
 
     def process_document(self, doc: Document) -> None:
         if doc.get_first(self.src) is None:
@@ -64,7 +74,7 @@ class ParseJson(Stage):
                 text = content.decode()
             else:
                 raise StageError(f'"{self.src}" holds neither bytes nor base64, though sourceIsBase64 is set')
-            return _decode(text.lstrip("\ufeff \t\r\n"))[0]
+            return _decode(text.removeprefix("\ufeff"))
         except ValueError as error:
             forgot = isinstance(doc.get_first(self.src), bytes) and not self.source_is_base64
             reason = "it holds bytes, so set sourceIsBase64" if forgot else error
@@ -76,4 +86,6 @@ class ParseJson(Stage):
             return {field: copy_value(value) for field, value in found.items() if value is not None}
         if not isinstance(parsed, dict):
             raise StageError(f'the JSON in "{self.src}" is not an object; pick its parts with jsonFieldPaths')
+        if RESERVED_FIELDS & parsed.keys():
+            self.context.count("JSON members left out, as their names are reserved")
         return {name: value for name, value in parsed.items() if name not in RESERVED_FIELDS}

@@ -157,6 +157,20 @@ def _each(read: Callable[[Document, str], Any]) -> Callable[[Document, str], Any
     )
 
 
+def _number(read: Callable[[Document, str], Any]) -> Callable[[Document, str], Any]:
+    """Makes a getter refuse what is no number, which Java reads as 0."""
+
+    def get(doc: Document, name: str) -> Any:
+        if (value := doc.get_first(name)) is not None:
+            try:
+                float(value)
+            except (TypeError, ValueError):
+                raise ValueError(f"{value!r} is not a number") from None
+        return read(doc, name)
+
+    return get
+
+
 def _remove_from_array(doc: Document, name: str, index: int) -> None:
     if isinstance(doc.get(name), list):
         doc.remove_nested((name, index))
@@ -164,10 +178,10 @@ def _remove_from_array(doc: Document, name: str, index: int) -> None:
 
 _GETTERS: dict[str, Callable[[Document, str], Any]] = {
     "getString": Document.get_string,
-    "getInt": Document.get_int,
-    "getLong": Document.get_int,
-    "getDouble": Document.get_float,
-    "getFloat": Document.get_float,
+    "getInt": _number(Document.get_int),
+    "getLong": _number(Document.get_int),
+    "getDouble": _number(Document.get_float),
+    "getFloat": _number(Document.get_float),
     "getBoolean": Document.get_boolean,
     "getBytes": Document.get_bytes,
     "getInstant": Document.get_datetime,

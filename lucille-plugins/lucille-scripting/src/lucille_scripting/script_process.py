@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import signal
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +10,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 
 from lucille import StageError
+from lucille.system import kill_process_tree
 from lucille_scripting.script_stage import timeout_error
 
 LOAD_TIMEOUT = timedelta(minutes=10)
@@ -61,8 +60,7 @@ class ScriptProcess:
         self._connection.close()
         with suppress(subprocess.TimeoutExpired):
             process.wait(patience)
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        kill_process_tree(process.pid)
         return process.wait()
 
     def _exchange(self, request: bytes, timeout: timedelta) -> bytes:

@@ -16,6 +16,7 @@ class ScriptStage(ReadsFiles, Stage):
     """How long the script may take for one document. Past it, the document fails and the script's globals are reset."""
 
     def __post_init__(self) -> None:
+        refuse_concurrency(self)
         if (self.script is None) == (self.script_path is None):
             raise ConfigError("give exactly one of script and scriptPath")
         if self.script is not None and (error := self.syntax_error(self.script)):
@@ -40,6 +41,12 @@ class ScriptStage(ReadsFiles, Stage):
 
     def fingerprint(self) -> str | bytes | None:
         return None if self.script_path is None else self.context.hash_files([self.script_path])
+
+
+def refuse_concurrency(stage: Stage) -> None:
+    """A lane has one engine or process for a script, which takes one document at a time."""
+    if stage.concurrency > 1:
+        raise ConfigError("must be 1, as a script takes one document at a time; raise worker.threads", at="concurrency")
 
 
 def timeout_error(timeout: timedelta, subject: str = "the script") -> StageError:

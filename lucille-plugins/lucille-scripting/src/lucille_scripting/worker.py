@@ -31,7 +31,10 @@ def load_functions(setup: dict[str, Any]) -> Callable[[bytes], bytes]:
         name, fields = json.loads(request)
         if not callable(function := getattr(module, name, None)):
             raise NameError(f"{path.name} has no function {name}; define it, or set functionName")
-        return json.dumps(function(fields)).encode()
+        result = function(fields)
+        if result is None and fields != json.loads(request)[1]:
+            raise ValueError(f"{name} changed the document but returned None, so the change would be lost; return it")
+        return json.dumps(result, allow_nan=False).encode()
 
     return call
 
