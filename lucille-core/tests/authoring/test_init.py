@@ -110,9 +110,9 @@ def test_a_missing_plugin_is_named_and_the_rest_runs(project, monkeypatch):
     project.write("data/a.txt", "apple")
     project.write("data/b.pdf", "%PDF-1.4")
     monkeypatch.setattr(document_sources, "is_installed", lambda component: False)
-    text = FirstConfig.for_survey(survey(project.folder / "data", []), Wishes()).text(project.folder / "lucille.db")
-    assert "lucille install documents" in text
-    lucille.run(project.write("lucille.conf", text)).raise_for_status()
+    config = FirstConfig.for_survey(survey(project.folder / "data", []), Wishes())
+    assert "b.pdf. Run: lucille install documents" in config.notes[0]
+    lucille.run(project.write("lucille.conf", config.text(project.folder / "lucille.db"))).raise_for_status()
     assert len(found("apple")) == 1
 
 

@@ -1,10 +1,13 @@
 """The stage against one real server, which it is given as `serverUrl`."""
 
 import base64
+import io
 import random
 import re
 import uuid
 
+import docx
+import pptx
 import pytest
 
 from lucille import ConfigError, Document, StageError
@@ -109,6 +112,61 @@ def test_bad_files_fail_alone_with_name_and_reason(url, samples, tmp_path):
     assert [(doc.id, doc["text"].strip()) for doc in history.indexed] == [(name, TIDE) for name in good]
     for failure, (name, (_, reason)) in zip(history.failed, bad.items(), strict=True):
         assert re.search(f"{name}: .*{reason}", failure.reason)
+
+
+def test_a_whole_pdf_with_something_after_its_end_is_read(extract, samples):
+    assert extract(samples.pdf(TIDE) + b"<p>Thank you for your visit</p>\n" * 200)["text"].strip() == TIDE
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("text", ["P1 incidents this week", "ID3 tags", "<html> is a tag", "BM und Grüße", "東京"])
+def test_a_text_file_is_text_whatever_its_first_letters(extract, text, encoding):
+    assert extract(text.encode(encoding), {"file_path": "file:///notes.TXT"})["text"].strip() == text
+
+
+def test_the_encoding_of_a_text_file_is_stated_and_never_guessed(extract):
+    content, fields = "東京の天気".encode("shift_jis"), {"file_path": "weather.txt"}
+    with pytest.raises(StageError, match='set "encoding"'):
+        extract(content, fields)
+    assert extract(content, fields, encoding="shift_jis")["text"].strip() == "東京の天気"
+
+
+def test_markdown_has_a_form_feed_between_pages_and_slides(extract, samples):
+    doc = extract(samples.pdf("One", "", "Three"), format="markdown")
+    assert (doc["text"], doc["content_type"]) == ("One\f\fThree", "application/pdf")
+    deck = pptx.Presentation()
+    for title in ("First", "Second"):
+        deck.slides.add_slide(deck.slide_layouts[5]).shapes.title.text = title
+    deck.save(file := io.BytesIO())
+    assert extract(file.getvalue(), format="markdown")["text"] == "First\fSecond"
+
+
+def test_markdown_keeps_headings_and_tables(extract):
+    document = docx.Document()
+    document.add_heading("Tides", 2)
+    for cell, text in zip(document.add_table(2, 2)._cells, ["Port", "Time", "Hull", "6:10"], strict=True):
+        cell.text = text
+    document.save(file := io.BytesIO())
+    text = extract(file.getvalue(), format="markdown")["text"]
+    assert text.startswith("## Tides\n\n| Port | Time |\n| - | - |\n| Hull | 6:10 |")
+
+
+def test_read_document_hands_other_formats_to_tika(url):
+    stage = start_stage({"class": "ReadDocument", "tika": {"serverUrl": url}})
+    doc = Document("d", file_path="note.rtf", file_content=rb"{\rtf1\ansi High tide\par}")
+    process(stage, doc)
+    assert (doc["text"], doc["content_type"], doc["title"]) == ("High tide", "application/rtf", "note")
+    with pytest.raises(StageError, match="nor Tika finds text"):
+        process(stage, Document("d", file_content=random.Random(1).randbytes(500)))
+
+
+def test_an_outage_is_no_fault_of_a_file_even_where_partial_text_is_allowed(url, samples, monkeypatch):
+    monkeypatch.setattr("lucille_tika.server._RESTART_SECONDS", 0)
+    with FaultProxy(url, lambda request: Response(503) if len(proxy.requests) > 1 else None) as proxy:
+        stage = start_stage(TextExtractor, byte_array_field="content", server_url=proxy.url, allow_partial=True)
+        with pytest.raises(StageError, match="no Tika server answers") as raised:
+            process(stage, Document("d", content=samples.html(TIDE)))
+    assert raised.value.fatal
 
 
 def test_partial_text_may_be_kept(extract, samples):

@@ -1,6 +1,7 @@
 """Reading the records of CSV and JSON files with the handlers that a run will use."""
 
 import functools
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,40 +13,48 @@ from lucille.plugins.environment import Environment
 
 HANDLERS = {Kind.CSV: "CSVFileHandler", Kind.JSON: "JsonFileHandler"}
 
-# The file's own `id` comes through as the document's, and the prefix keeps a record without one from being rejected.
-_OWN_ID = {"idField": "id", "docIdPrefix": "_"}
-_ADDED = "\0"
+_ADDED = "\0"  # The name given to the fields that a handler adds, which no file has.
 
 
 def read_records(file: File, encoding: str | None) -> Iterator[dict[str, Any] | Rejected]:
     """Each record's fields as the file has them. Raises LucilleError, or one of READ_ERRORS, where it breaks off."""
-    with_id = file.kind is Kind.JSON or _has_id_column(file, encoding)
+    has_id_column = file.kind is Kind.CSV and _has_id_column(file, encoding)
     with file.open() as stream:
-        for record in _handler(file.kind, encoding, with_id).read(stream, str(file.path)):
+        for record in _handler(file.kind, encoding).read(stream, str(file.path)):
             if isinstance(record, Rejected):
-                yield record
-                continue
-            fields = record.fields
-            fields.pop(_ADDED, None)
-            fields["id"] = record.id[1:] if with_id else ""
-            if not fields["id"] and not (with_id and file.kind is Kind.CSV):
-                del fields["id"]
-            yield fields
+                yield _object_without_id(record) if file.kind is Kind.JSON else record
+            elif file.kind is Kind.JSON:
+                yield record.fields
+            else:
+                fields = {name: value for name, value in record.items() if name not in ("id", _ADDED)}
+                if has_id_column:
+                    fields["id"] = fields.pop("column_id", "")
+                yield fields
+
+
+def _object_without_id(record: Rejected) -> dict[str, Any] | Rejected:
+    """The handler rejects a record that has no `id`, but which fields make its id is what is to be found out."""
+    try:
+        fields = json.loads(record.content or "")
+    except (ValueError, RecursionError):
+        return record
+    return fields if isinstance(fields, dict) and fields.get("id") in (None, "") else record
 
 
 def _has_id_column(file: File, encoding: str | None) -> bool:
     with file.open() as stream:
         try:
-            next(_handler(file.kind, encoding, True).read(stream, str(file.path)), None)
+            next(_handler(file.kind, encoding, id_field="id").read(stream, str(file.path)), None)
         except LucilleError:
             return False
     return True
 
 
 @functools.cache
-def _handler(kind: Kind, encoding: str | None, with_id: bool) -> FileHandler:
-    block = {"class": HANDLERS[kind], "encoding": encoding or "utf-8", **(_OWN_ID if with_id else {})}
+def _handler(kind: Kind, encoding: str | None, id_field: str | None = None) -> FileHandler:
+    block: dict[str, Any] = {"class": HANDLERS[kind], "encoding": encoding or "utf-8"}
     if kind is Kind.CSV:
         block |= dict.fromkeys(("filePathField", "filenameField", "lineNumberField"), _ADDED)
+        block |= {"idField": id_field} if id_field else {"idsByPath": True}
     environment = Environment()
     return Blueprint.parse(FileHandler, block, environment).build(environment)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lucille.builtin.file_uris import escape
 from lucille.cli.scaffolding.hocon_text import array, block, comment
 from lucille.cli.scaffolding.survey import Survey
 
@@ -22,7 +21,7 @@ class Selection:
     excluded_names: Sequence[str] = ()
 
     def settings(self, file_options: Sequence[str] = ()) -> list[str]:
-        lines = _paths(self.found.root)
+        lines = array("paths", [_as_setting(self.found.root)])
         if self.found.root.is_dir():
             lines += block("filterOptions {", self._filters())
         return [*lines, *(f"fileOptions.{option}" for option in file_options)]
@@ -44,10 +43,9 @@ class Selection:
         return lines
 
 
-def _paths(path: Path) -> list[str]:
-    written = escape(path.as_posix()).replace(":", "%3A")
-    note = comment("A path is written as in a URL: %20 is a space.") if "%" in written else []
-    return [*note, *array("paths", [written])]
+def _as_setting(path: Path) -> str:
+    """The path as it was typed or, if its name is not text, as a URI."""
+    return path.as_posix() if path.as_posix().isprintable() else path.absolute().as_uri()
 
 
 def _ending_in(extensions: Sequence[str]) -> str:
