@@ -11,6 +11,9 @@ from lucille.tables.ids import IdRule
 
 
 def cell_text(cell: object) -> str:
+    """A cell as a name or a part of an id, in which a whole number has no fraction."""
+    if type(cell) is float and cell.is_integer():
+        return str(int(cell))
     return "" if cell is None else as_text(cell)
 
 
