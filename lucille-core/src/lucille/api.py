@@ -8,7 +8,7 @@ from lucille.components.coercion import plain
 from lucille.components.indexer import Indexer
 from lucille.config.loading import ConfigLike, load_run_config, read_source
 from lucille.document import Document
-from lucille.ingestion import StageLike, ingestion_config
+from lucille.ingestion import Frame, StageLike, ingestion_config
 from lucille.results import RunResult
 from lucille.runtime.replay import replay_config
 from lucille.runtime.run import run_config
@@ -32,16 +32,20 @@ def replay(config: ConfigLike, overrides: Mapping[str, str] | None = None) -> Ru
 
 
 def ingest(
-    documents: Iterable[Document | Mapping[str, Any]],
+    documents: Iterable[Document | Mapping[str, Any]] | Frame,
     stages: Iterable[StageLike] = (),
     indexer: Indexer | None = None,
     *,
+    name: str = "ingest",
     config: Mapping[str, Any] | None = None,
 ) -> RunResult:
-    """Takes your own documents, or dicts with an `id`, through `stages` into `indexer` or the embedded index.
+    """Takes documents, dicts with an `id` or a DataFrame through `stages` into `indexer` or the embedded index.
 
     A stage is an instance, a settings dict, or a function that changes a document and may yield children. `config`
     gives other top-level blocks: `{"worker": {"threads": 4}}`. `documents` is read on the calling thread.
+
+    With `config={"sync": {}}`, unchanged documents are skipped, and those that an earlier call of the same `name`
+    brought and this one lacks are deleted.
     """
-    values = ingestion_config(documents, stages, indexer, config or {})
+    values = ingestion_config(documents, stages, indexer, config or {}, name)
     return run_config(load_run_config(values), RunOptions(in_callers_thread=True))

@@ -58,6 +58,8 @@ def test_a_byte_order_mark_outranks_the_encoding():
 def test_lanes_in_different_processes_do_not_give_two_files_the_same_ids():
     # Each stage has a context of its own, as it would in another process.
     first, second = (start_stage(ApplyFileHandlers, file_handlers={"csv": {}}) for _ in range(2))
+    second.context.run_id = first.context.run_id
+    second.check()
     first.context.lanes = second.context.lanes = 2
     try:
         process(first, Document("a", file_path="2023/sales.csv", file_content=b"n\n1\n"))

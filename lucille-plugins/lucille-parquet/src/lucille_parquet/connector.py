@@ -73,6 +73,9 @@ class ParquetConnector(ReadsFiles, Connector):
     def check(self) -> None:
         self.context.storage(self._root)
 
+    def local_sources(self) -> list[Path]:
+        return [Path(unquote(self._root.removeprefix("file://")))] if self._root.startswith("file:") else []
+
     def execute(self, publisher: Publisher) -> None:
         if self.doc_id_prefix:
             self.context.log.warning('"docIdPrefix" has no effect on ParquetConnector; ParquetFileHandler applies one')

@@ -1,5 +1,8 @@
 """The XMLConnector."""
 
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
 from lucille import ConfigError, Connector, FieldName, FileHandler, Publisher, publish_file
 from lucille_xml.handler import XMLFileHandler, XMLOptions
 
@@ -41,6 +44,9 @@ class XMLConnector(Connector, XMLOptions):
     def check(self) -> None:
         settings = {field.alias or name: getattr(self, name) for name, field in XMLFileHandler.setting_fields().items()}
         self._handler = self.context.create(FileHandler, {"class": XMLFileHandler, **settings})
+
+    def local_sources(self) -> list[Path]:
+        return [Path(unquote(urlsplit(file).path) if file.startswith("file:") else file) for file in self._files]
 
     def execute(self, publisher: Publisher) -> None:
         for file in self._files:

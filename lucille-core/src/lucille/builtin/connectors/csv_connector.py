@@ -29,6 +29,9 @@ class CSVConnector(Connector, CSVOptions):
         settings = {"class": CSVFileHandler, "docIdPrefix": self.doc_id_prefix, **shared}
         self._handler = self.context.create(FileHandler, settings)
 
+    def local_sources(self) -> list[Path]:
+        return [Path(to_path(self.path))]
+
     def execute(self, publisher: Publisher) -> None:
         folders = [self.move_to_after_processing, self.move_to_error_folder]
         for folder in filter(None, folders):
@@ -36,7 +39,14 @@ class CSVConnector(Connector, CSVOptions):
         to_done, to_errors = (partial(self._move, folder) if folder else None for folder in folders)
         try:
             self._claim_ids()
-            publish_file(publisher, self._handler, self.path, on_confirmed=to_done, on_failed=to_errors)
+            publish_file(
+                publisher,
+                self._handler,
+                self.path,
+                on_confirmed=to_done,
+                on_failed=to_errors,
+                leaves_source=bool(to_done),
+            )
         except ConnectorError:
             if to_errors:
                 to_errors()

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 from lucille import Connector, Encoding, FileHandler, Publisher, publish_file
 from lucille.builtin.file_handlers.json_handler import JsonFileHandler
+from lucille.builtin.file_uris import to_path
 
 
 class JSONConnector(Connector):
@@ -20,6 +23,9 @@ class JSONConnector(Connector):
     def check(self) -> None:
         settings = {"class": JsonFileHandler, "docIdPrefix": self.doc_id_prefix, "encoding": self.encoding}
         self._handler = self.context.create(FileHandler, settings)
+
+    def local_sources(self) -> list[Path]:
+        return [Path(to_path(self.json_path))]
 
     def execute(self, publisher: Publisher) -> None:
         publish_file(publisher, self._handler, self.json_path)
