@@ -30,15 +30,17 @@ from lucille.plugins.context import Blueprint
 from lucille.plugins.environment import Environment
 from lucille.plugins.hooks import HookCaller
 from lucille.plugins.registry import JAVA_PACKAGE, loadable
-from lucille.runtime.indexing.operations import deletes_by_field, is_deletion
+from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder, deletes_by_field, is_deletion
 from lucille.runtime.indexing.retry import RetryingSender
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
-from lucille.runtime.protocol.batch import POSITION_BITS, Batch, Fault, Output, Receipt, Versioned
+from lucille.runtime.protocol.batch import POSITION_BITS, Batch, Claim, Fault, Output, Receipt, Versioned
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.run import run_config
-from lucille.runtime.session import RunOptions
+from lucille.runtime.session import RunOptions, Session
+from lucille.runtime.sync.base import Sync
+from lucille.runtime.sync.choice import stale_children_of_stream
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.read import Ledger
 from lucille.state.store import JobState, Sql, StateStore
@@ -46,12 +48,14 @@ from lucille.verification.plan import looking_at
 from lucille.verification.verify import Finding, open_verifier
 
 __all__ = [
+    "ALL_OPERATIONS",
     "JAVA_PACKAGE",
     "POSITION_BITS",
     "RUN_ID",
     "SKIPPED",
     "Batch",
     "Blueprint",
+    "Claim",
     "Claims",
     "ConfigArgument",
     "ConfigLike",
@@ -68,18 +72,21 @@ __all__ = [
     "Ledger",
     "Listener",
     "LocalTransport",
+    "OperationBuilder",
     "Output",
     "PublisherOptions",
     "Receipt",
     "RetryingSender",
     "RunConfig",
     "RunOptions",
+    "Session",
     "SettingDescription",
     "Sql",
     "StageLike",
     "StateStore",
     "StopSignals",
     "StoredConfig",
+    "Sync",
     "Transport",
     "Versioned",
     "beneath",
@@ -100,6 +107,7 @@ __all__ = [
     "read_source",
     "run_config",
     "set_up_logging",
+    "stale_children_of_stream",
     "takes_config",
     "validate",
 ]

@@ -24,7 +24,7 @@ def delivery(ticket, doc_id, child_ids):
 
 
 def totals(tracker):
-    return [(len(batch), each.children, each.succeeded, each.failed) for batch, each in tracker.receipts()]
+    return [(len(batch), each.children, each.succeeded, each.failed) for batch, each, _ in tracker.receipts()]
 
 
 @pytest.mark.parametrize("ids_vary", [False, True], ids=["same children", "other children"])
@@ -81,7 +81,7 @@ def test_a_java_workers_child_holds_back_its_parent_and_fails_it():
         tracker.hear(Event(kind, doc_id), None)
     assert totals(tracker) == []
     tracker.hear(Event("FAIL", "p12-1", "FAILED: too long"), None)
-    _, (batch, receipt) = tracker.receipts()
+    _, (batch, receipt, _) = tracker.receipts()
     [fault] = receipt.faults
     assert (batch.ids[fault.position], fault.is_child, *fault[1:]) == ("p12", True, "p12-1", "indexer", "too long")
 

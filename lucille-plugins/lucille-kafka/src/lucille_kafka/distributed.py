@@ -14,6 +14,8 @@ from confluent_kafka import KafkaException
 from lucille import ConfigError, Document, IndexingOptions, LucilleError, Rejected, RunStopped
 from lucille.provisional import (
     Batch,
+    Claim,
+    Claims,
     Deletion,
     IndexerThread,
     LaneSpec,
@@ -26,6 +28,7 @@ from lucille.provisional import (
     is_deletion,
 )
 from lucille_kafka.cluster import Cluster, Partition, backlog, offset_range
+from lucille_kafka.endings import has_overrides
 from lucille_kafka.events import TICKET, decode_event, header, issue_ticket, read_ticket
 from lucille_kafka.options import Topics, check_topic_name
 from lucille_kafka.sender import Sender, Withdrawn, blame_record
@@ -53,7 +56,7 @@ class DistributedTransport(Transport):
         self.batch_size = 1000
         self._cluster = Cluster.of(job.environment)
         self._topics = Topics(self._cluster.options, job.pipeline)
-        self._tracker = Tracker()
+        self._tracker = Tracker(needs_places=has_overrides(job.environment.indexing))
         self._queue: queue.SimpleQueue[Batch] = queue.SimpleQueue()
         self._held: Batch | None = None
         self._after_barrier = False
@@ -115,7 +118,7 @@ class DistributedTransport(Transport):
             with contextlib.closing(self._events):
                 self._exchange()
                 self._catch_up()
-        except Withdrawn:
+        except (Withdrawn, RunStopped):
             pass
         except Exception as error:
             log.debug("The transport raised", exc_info=True)
@@ -133,8 +136,26 @@ class DistributedTransport(Transport):
             elif time.monotonic() - last_news > _STALL_SECONDS:
                 last_contact = self._report_stall(last_contact)
                 last_news = time.monotonic()
-            for batch, receipt in self._tracker.receipts():
+            for batch, receipt, claims in self._tracker.receipts():
+                self._claim(batch, receipt, claims)
                 self._settle(batch, receipt)
+
+    def _claim(self, batch: Batch, receipt: Receipt, claims: list[Claim]) -> None:
+        """Events name the writes only after they are made, which is in time to find the children that are stale."""
+        if self.job.claims is None:
+            return
+        if receipt.unknown_outputs and not self._cluster.options.accept_stale_children:
+            self.listener.report_problem(
+                "A Java process does not say which outputs are a document's, so children that a document has lost may"
+                " stay in the index. Use Python processes, or accept that with -D kafka.acceptStaleChildren=true."
+            )
+        if self.job.claims == "all" or any(claim.is_child for claim in claims):
+            indexer = self.runners_indexing.indexer
+            own_index = indexer.default_index() if indexer else None
+            for claim in claims:
+                if claim.target_index == own_index:
+                    claim.target_index = None
+            self.listener.claim(batch, Claims(batch.number, claims))
 
     def _publish_queued(self) -> None:
         while self._held is not None or not self._queue.empty():
@@ -148,6 +169,8 @@ class DistributedTransport(Transport):
             self._publish(batch)
 
     def _publish(self, batch: Batch) -> None:
+        if self.job.claims is not None:
+            self.listener.announce(batch)
         contents, indexing = batch.contents(), self.job.environment.indexing
         self._tracker.expect(batch, {at for at, fields in enumerate(contents) if _is_deletion(fields, indexing)})
         send, source, number, run_id = self._sender.send, self._topics.source, batch.number, self.job.run_id

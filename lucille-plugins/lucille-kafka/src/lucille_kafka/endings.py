@@ -6,25 +6,48 @@ from typing import Any, cast
 
 from msgspec import Struct
 
-from lucille import Document, IndexingOptions
-from lucille.provisional import Batch, Receipt
-from lucille_kafka.events import Kind, family_tickets
+from lucille import Delete, DeleteByField, Document, IndexerError, IndexingOptions
+from lucille.provisional import ALL_OPERATIONS, Batch, OperationBuilder, Receipt
+from lucille_kafka.events import Kind, Place, family_tickets, with_place
 from lucille_kafka.intake import Span
 from lucille_kafka.wire import encode, with_run_id
 
-Trace = tuple[str, bytes | None, str | None]
-"""What comes back from a lane for an output: its id, and its record's value or why it can have none."""
+Trace = tuple[str, bytes | None, str | None, Place | None]
+"""What comes back from a lane for an output: its id, its record's value or why it can have none, and its place."""
 
 
-def trace_id(doc: Document) -> Trace:
-    return doc.id, None, None
+class Tracer:
+    """Makes an output's trace, in the lane. A worker that `forwards` its outputs needs their values."""
+
+    def __init__(self, indexing: IndexingOptions, *, forwards: bool) -> None:
+        self._indexing = indexing
+        self._forwards = forwards
+        self._builder = OperationBuilder(indexing, None, ALL_OPERATIONS)
+        self._is_plain = not has_overrides(indexing) and indexing.deletion_marker_field is None
+
+    def __call__(self, doc: Document) -> Trace:
+        if doc.dropped:
+            return doc.id, None, None, None
+        try:
+            return doc.id, encode(doc.fields, self._indexing) if self._forwards else None, None, self._place_of(doc)
+        except ValueError as error:
+            return doc.id, None, str(error), None
+
+    def _place_of(self, doc: Document) -> Place | None:
+        if self._is_plain:
+            return None
+        try:
+            operation = self._builder.build(doc)
+        except IndexerError:  # The indexer will fail it, with the reason.
+            return None
+        if isinstance(operation, DeleteByField):
+            return None
+        return operation.index, operation.id, operation.routing, isinstance(operation, Delete)
 
 
-def trace_value(indexing: IndexingOptions, doc: Document) -> Trace:
-    try:
-        return doc.id, None if doc.dropped else encode(doc.fields, indexing), None
-    except ValueError as error:
-        return doc.id, None, str(error)
+def has_overrides(indexing: IndexingOptions) -> bool:
+    """Whether a document's id is not enough to say where it goes."""
+    return any((indexing.id_override_field, indexing.index_override_field, indexing.routing_field))
 
 
 class Delivery(Struct, gc=False):
@@ -47,6 +70,7 @@ class Ending(Struct, gc=False):
     ticket: bytes | None = None
     step: str = ""
     reason: str = ""
+    place: Place | None = None
 
     def fail(self, step: str, reason: str) -> None:
         self.kind, self.step, self.reason = "FAIL", step, reason
@@ -57,11 +81,11 @@ def endings_of(batch: Batch, receipt: Receipt, scrub: Callable[[str], str]) -> l
     endings = _untraced(batch, receipt) if receipt.outputs is None else []
     for output in receipt.outputs or ():
         delivery = batch.tags[output.position]
-        doc_id, value, problem = cast(Trace, output.document)
+        doc_id, value, problem, place = cast(Trace, output.document)
         if output.is_child and value is not None and delivery.run_id is not None:
             value = with_run_id(value, delivery.run_id)  # It may have another run's, and its event would go there.
         kind: Kind = "DROP" if output.dropped else "FINISH"
-        endings.append(Ending(delivery, doc_id, output.is_child, kind, value, delivery.ticket))
+        endings.append(Ending(delivery, doc_id, output.is_child, kind, value, delivery.ticket, place=place))
         if problem is not None:
             endings[-1].fail("kafka", problem)
     for fault in receipt.faults:
@@ -71,6 +95,9 @@ def endings_of(batch: Batch, receipt: Receipt, scrub: Callable[[str], str]) -> l
         endings[-1].fail("kafka" if fault.step == "connector" else fault.step, _presentable(scrub(fault.reason)))
     if receipt.children:
         _issue_family_tickets(endings)
+    for ending in endings:
+        if ending.place is not None and ending.ticket is not None:
+            ending.ticket = with_place(ending.ticket, ending.place)
     return endings
 
 

@@ -13,6 +13,8 @@ from typing import Any, Literal
 import msgspec
 from confluent_kafka import Message
 
+from lucille import to_json
+
 TICKET = "lucille-ticket"
 Kind = Literal["CREATE", "FINISH", "FAIL", "DROP"]
 
@@ -61,6 +63,10 @@ def header(record: Message, name: str) -> bytes | None:
     return None
 
 
+Place = tuple[str | None, str, str | None, bool]
+"""Where an output goes: its index if that is overridden, its id there, its routing key, and whether it is deleted."""
+
+
 class Ticket(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """Which published document an event is about, and which member of its family."""
 
@@ -71,6 +77,8 @@ class Ticket(msgspec.Struct, array_like=True, frozen=True, gc=False):
     children: int = 0
     member: int = 0
     """0 is the published document itself, and the children count from 1."""
+    place: Place | None = None
+    """Left out where the output is simply written under its own id."""
 
 
 _decode_ticket = msgspec.json.Decoder(Ticket).decode
@@ -84,6 +92,11 @@ def family_tickets(ticket: bytes, child_ids: Sequence[str]) -> list[bytes]:
     """The tickets of a document that has children: its own, and then theirs."""
     family = zlib.crc32("\n".join(child_ids).encode(errors="replace"))
     return [b"%b,%d,%d,%d]" % (ticket[:-1], family, len(child_ids), member) for member in range(len(child_ids) + 1)]
+
+
+def with_place(ticket: bytes, place: Place) -> bytes:
+    known = read_ticket(ticket)
+    return ticket if known is None else to_json(msgspec.structs.astuple(msgspec.structs.replace(known, place=place)))
 
 
 def read_ticket(ticket: bytes | None) -> Ticket | None:

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from lucille import to_json
-from lucille.provisional import Batch, Claims, IndexerThread, LaneSpec, LocalTransport, Receipt
+from lucille import RunStopped, to_json
+from lucille.provisional import Batch, Claims, IndexerThread, LaneSpec, LocalTransport, Receipt, describe_error
 from lucille_kafka.endings import Delivery
 from lucille_kafka.events import TICKET, header
 from lucille_kafka.intake import Span
+from lucille_kafka.stream_children import StreamChildren
 from lucille_kafka.wire import decode, decode_versioned, identify
 
 
@@ -19,11 +20,13 @@ class Lanes:
         self,
         job: LaneSpec,
         indexing: IndexerThread,
+        children: StreamChildren,
         settle: Callable[[Batch, Receipt], None],
         fail: Callable[[str], None],
     ) -> None:
         self._job = job
         self._indexing = indexing
+        self._children = children
         self._settle = settle
         self._fail = fail
         self._transport = LocalTransport(job, self, indexing)
@@ -83,8 +86,18 @@ class Lanes:
     def settle(self, batch: Batch, receipt: Receipt) -> None:
         self._settle(batch, receipt)
 
+    def announce(self, batch: Batch) -> None:
+        """Lanes claim their writes beforehand, and so announce nothing."""
+
     def claim(self, batch: Batch, claims: Claims) -> None:
-        """Events cannot carry claims, so the job makes none."""
+        try:
+            self._children.claim(batch, claims.claims)
+        except Exception as error:
+            self.fail(describe_error(error))
+            raise RunStopped from error
+
+    def report_problem(self, problem: str) -> None:
+        self.fail(problem)
 
     def fail(self, reason: str) -> None:
         if not self._must_restart:  # Discarded lanes may well have to be killed.

@@ -68,6 +68,8 @@ class KafkaOptions(ConsumerOptions):
     """Replaces `<pipeline>_event_<run id>`. It must have one partition."""
     events: bool = True
     """False sends no events, which suits a stream that no runner counts."""
+    accept_stale_children: bool = False
+    """True lets a run succeed though Java processes handled documents whose stale children it then cannot delete."""
     producer_property_file: str | None = None
     """As `consumerPropertyFile`, for the producer."""
     producer: dict[str, Any] = setting({}, repr=False)

@@ -10,19 +10,19 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
 
 from confluent_kafka import KafkaException
 
 from lucille import ConnectorResult, RunStopped, StageResult
-from lucille.provisional import Batch, IndexerThread, LaneSpec, PublisherOptions, Receipt, describe_error
+from lucille.provisional import Batch, IndexerThread, LaneSpec, PublisherOptions, Receipt, Sync, describe_error
 from lucille_kafka.cluster import Cluster
 from lucille_kafka.dispatch import Dispatch
-from lucille_kafka.endings import Ending, endings_of, trace_id, trace_value
+from lucille_kafka.endings import Ending, Tracer, endings_of
 from lucille_kafka.intake import Intake, Window
 from lucille_kafka.lanes import Lanes
 from lucille_kafka.options import Topics
 from lucille_kafka.sender import Sender, Withdrawn
+from lucille_kafka.stream_children import StreamChildren
 from lucille_kafka.subscription import Subscription
 
 log = logging.getLogger("lucille.kafka")
@@ -43,6 +43,7 @@ class Service:
     """Constructing it raises ConfigError for what cannot work. After `start`, always call `stop`.
 
     `job` is the whole of it, with both pipeline and indexer. `indexing` serves an indexer that needs a single writer.
+    `sync` deletes the stale children of records that no Python runner sent.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Service:
         on_error: Callable[[str], None],
         *,
         logs_failures: bool = True,
+        sync: Sync | None = None,
     ) -> None:
         self.role = role
         self._cluster = Cluster.of(job.environment)
@@ -62,7 +64,8 @@ class Service:
             topics.check_source()
         wanted = topics.dest if role is Role.INDEXER else topics.source
         self._subscription = Subscription(wanted, topics, options.metadata_max_age_ms / 1000)
-        self._job = job = _part_for(role, job)
+        self._job = job = _part_for(role, job if sync else replace(job, claims=None))
+        self._children = StreamChildren(sync or Sync())
         limits = PublisherOptions.from_config(job.environment.config.get("publisher") or {})
         self._window = Window(
             _SPANS_A_LANE * job.lanes + _SPANS_IN_DISPATCH,
@@ -74,7 +77,7 @@ class Service:
         self.counts = ConnectorResult(job.pipeline, "running", stages=[StageResult(name) for name in job.stages])
         """`published` counts the records that have ended, and `pending` those in flight."""
         self._receipts: queue.SimpleQueue[tuple[Batch, Receipt] | None] = queue.SimpleQueue()
-        self._lanes = Lanes(job, indexing, lambda *settled: self._receipts.put(settled), self._fail)
+        self._lanes = Lanes(job, indexing, self._children, lambda *settled: self._receipts.put(settled), self._fail)
         self._stopping, self._abandoned = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
         self._in_dispatch: list[tuple[Batch, Receipt]] = []
@@ -176,6 +179,8 @@ class Service:
 
     def _dispatch_together(self, dispatch: Dispatch, settled: list[tuple[Batch, Receipt]]) -> None:
         self._in_dispatch = settled = [each for each in settled if not each[0].tags[0].span.discarded]
+        if self._job.claims is not None:
+            self._children.settle(settled)
         endings = [ending for each in settled for ending in endings_of(*each, self._job.scrub)]
         if self._lanes.versioned:
             self._excuse_redeliveries(endings)
@@ -214,7 +219,7 @@ class Service:
 
 
 def _part_for(role: Role, job: LaneSpec) -> LaneSpec:
-    job = replace(job, run_id=None, trace=trace_id, claims=None)
+    job = replace(job, run_id=None, trace=Tracer(job.environment.indexing, forwards=role is Role.WORKER))
     if role is Role.WORKER:
-        return replace(job, indexer=None, trace=partial(trace_value, job.environment.indexing))
+        return replace(job, indexer=None)
     return replace(job, stages={}, trace=None) if role is Role.INDEXER else job

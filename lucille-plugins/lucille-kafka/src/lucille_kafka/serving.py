@@ -7,8 +7,17 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from lucille import ConfigError, LucilleError, RunStopped
-from lucille.provisional import HookCaller, IndexerThread, LaneSpec, RunConfig, StopSignals, describe_error
+from lucille import ConfigError, ConnectorResult, LucilleError, RunStopped
+from lucille.provisional import (
+    HookCaller,
+    IndexerThread,
+    RunConfig,
+    RunOptions,
+    Session,
+    StopSignals,
+    describe_error,
+    stale_children_of_stream,
+)
 from lucille_kafka.service import Role, Service
 
 log = logging.getLogger("lucille.kafka")
@@ -19,21 +28,28 @@ _STOP_SECONDS = 10
 
 def serve(role: Role, config: RunConfig, pipeline: str, heartbeat: Path | None) -> int:
     """Raises ConfigError. Any other error is logged, and gives the exit code 1."""
-    job = _job(config, pipeline)
-    indexing = IndexerThread(None if role is Role.WORKER else job.indexer, job.environment)
+    # A restart goes on where the last process ended, so it must not truncate a file.
+    options = RunOptions(run_id="", appending=True, isolate=True, bypass_indexer=role is Role.WORKER)
+    session = Session(replace(config, path=None), options)
+    assert session.sync is not None
+    target, indexing = session.target, session.target.thread
+    job = replace(session.lane_spec(config.pipelines[pipeline], None), run_id=None)
+    sync = None
+    if role is Role.WORKER_INDEXER:  # Only here are a document and the index in one place.
+        choice = stale_children_of_stream(session.sync, f"stream {pipeline}", ConnectorResult(pipeline))
+        job, sync = replace(job, claims=choice.claims), choice.start()
     errors: list[str] = []
-    service = Service(role, job, indexing, errors.append)
+    service = Service(role, job, indexing, errors.append, sync=sync)
     signals = StopSignals(silent=config.log.format == "json")
     for note in config.notes:
         log.info(note)
     try:
         with suppress(RunStopped), ExitStack() as stack:
+            stack.callback(session.sync.state.close)
             stack.callback(indexing.stop, _STOP_SECONDS)
             stack.callback(_stop, service, indexing, config.runner.drain_secs, errors)
             service.start()
-            indexing.start()
-            indexing.call(lambda indexer: indexer.validate_connection(), "cannot connect")
-            indexing.call(lambda indexer: indexer.prepare(), "cannot prepare the index")
+            target.prepare()
             HookCaller()(
                 "lucille_service_started", role=role.value, counts=service.counts, config=job.environment.config
             )
@@ -53,22 +69,6 @@ def serve(role: Role, config: RunConfig, pipeline: str, heartbeat: Path | None) 
     if errors:
         log.error("The %s has failed: %s", role, errors[0])
     return 1 if errors else 0
-
-
-def _job(config: RunConfig, name: str) -> LaneSpec:
-    pipeline = config.pipelines[name]
-    return LaneSpec(
-        pipeline=name,
-        stages=pipeline.stages,
-        indexer=config.indexer if config.environment.indexing.send_enabled else None,
-        # A restart goes on where the last process ended, so it must not truncate a file.
-        environment=replace(config.environment, lanes=pipeline.lanes, appending=True),
-        worker=config.worker,
-        lanes=pipeline.lanes,
-        processes=config.worker.processes_for(pipeline.lanes),
-        run_id=None,
-        scrub=config.scrub,
-    )
 
 
 def _stop(service: Service, indexing: IndexerThread, drain_seconds: float, errors: list[str]) -> None:

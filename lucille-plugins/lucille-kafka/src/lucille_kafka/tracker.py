@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from lucille.provisional import POSITION_BITS, Batch, Fault, Receipt
-from lucille_kafka.events import Event, Ticket, read_failure
+from lucille.provisional import POSITION_BITS, Batch, Claim, Fault, Receipt
+from lucille_kafka.events import Event, Place, Ticket, read_failure
 
 
 @dataclass(eq=False)
@@ -15,6 +15,7 @@ class _Tally:
     batch: Batch
     receipt: Receipt
     publications: list["_Publication"] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
     unended: int = 0
     strays: int = 0
     """Children from Java workers that it waits for."""
@@ -24,7 +25,7 @@ class _Tally:
 class _Family:
     """One delivery's outputs of a published document. The first family to be complete is the one that counts."""
 
-    ends: dict[int, Event] = field(default_factory=dict)
+    ends: dict[int, tuple[Event, Place | None]] = field(default_factory=dict)
     announced: dict[str, list[Ticket]] = field(default_factory=dict)
 
 
@@ -38,9 +39,14 @@ class _Publication:
 
 
 class Tracker:
-    """For one thread. An event with a ticket is exact; one from Java, which has none, is matched by its id."""
+    """Follows the documents in flight, for one thread.
 
-    def __init__(self) -> None:
+    An event with a ticket is exact; one from Java, which has none, is matched by its id. With `needs_places`, an
+    id does not say where its document went, so an event without a place names no output.
+    """
+
+    def __init__(self, *, needs_places: bool = False) -> None:
+        self._needs_places = needs_places
         self.heard_from_java = False
         self._tallies: dict[int, _Tally] = {}
         self._by_id: dict[str, list[_Publication]] = {}
@@ -76,11 +82,11 @@ class Tracker:
         else:
             self._record(publication, event, ticket)
 
-    def receipts(self) -> Iterator[tuple[Batch, Receipt]]:
-        """Those that are due. They come in the order of publishing."""
+    def receipts(self) -> Iterator[tuple[Batch, Receipt, list[Claim]]]:
+        """Those that are due, each with the writes that were made. They come in the order of publishing."""
         while (tally := next(iter(self._tallies.values()), None)) and not tally.unended and not tally.strays:
             del self._tallies[tally.batch.number]
-            yield tally.batch, tally.receipt
+            yield tally.batch, tally.receipt, tally.claims
 
     def awaited_ids(self) -> Iterator[str]:
         yield from self._strays
@@ -100,14 +106,25 @@ class Tracker:
     def _record(self, publication: _Publication, event: Event, ticket: Ticket) -> None:
         if not ticket.children:
             _count(publication, event, is_child=False)
+            self._claim(publication, event, ticket.place, is_child=False)
             self._end(publication)
             return
         ends = _family(publication, ticket).ends
-        ends.setdefault(ticket.member, event)
+        ends.setdefault(ticket.member, (event, ticket.place))
         if len(ends) > ticket.children:
-            for member, end in ends.items():
+            for member, (end, place) in ends.items():
                 _count(publication, end, is_child=member > 0)
+                self._claim(publication, end, place, is_child=member > 0)
             self._end(publication)
+
+    def _claim(self, publication: _Publication, event: Event, place: Place | None, *, is_child: bool) -> None:
+        if event.type != "FINISH":
+            return
+        if place is None and self._needs_places:
+            publication.tally.receipt.unknown_outputs.add(publication.position)
+        index, doc_id, routing, deletes = place or (None, event.document_id, None, False)
+        deletes |= publication.is_deletion and not is_child
+        publication.tally.claims.append(Claim(publication.position, index, doc_id, routing, deletes, is_child))
 
     def _end(self, publication: _Publication) -> None:
         publication.has_ended = True
@@ -153,6 +170,9 @@ class Tracker:
         child_id = event.document_id
         if any(each.families and _open_tickets(each, child_id) for each in self._by_id.get(child_id, ())):
             return  # A Python worker announced it, and died.
+        for tally in self._tallies.values():
+            if len(tally.receipt.unknown_outputs) < len(tally.batch):
+                tally.receipt.unknown_outputs.update(range(len(tally.batch)))
         if holder := next((tally for tally in self._tallies.values() if tally.unended), None):
             holder.strays += 1
             self._strays.setdefault(child_id, deque()).append(holder)
@@ -190,7 +210,7 @@ def _open_tickets(publication: _Publication, doc_id: str) -> list[Ticket]:
     for family in publication.families.values():
         members = family.announced.get(doc_id, [])
         if is_own and family.announced:
-            members = [*members, replace(next(iter(family.announced.values()))[0], member=0)]
+            members = [*members, replace(next(iter(family.announced.values()))[0], member=0, place=None)]
         tickets += [each for each in members if each.member not in family.ends][:1]
     return tickets
 

@@ -33,7 +33,13 @@ class StaleChildren(Sync):
         self._lock = threading.Lock()
         self._unsettled: dict[int, defaultdict[int, set[str | None]]] = {}
         """For each batch that has announced writes: by position, the indexes that they go to."""
+        self._announced: dict[int, frozenset[str]] = {}
+        """The ids of the batches whose writes are claimed only after they are made."""
         self._refusal: str | None = None
+
+    def announce(self, batch: Batch) -> None:
+        with self._lock:
+            self._announced[batch.number] = batch.id_set
 
     def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
         children, others = [], []
@@ -59,6 +65,7 @@ class StaleChildren(Sync):
         with self._lock:
             for batch, receipt in settled:
                 indexes = self._unsettled.pop(batch.number, None) or defaultdict(set)
+                self._announced.pop(batch.number, None)
                 if self._has_rows and not batch.is_barrier:  # The id of a deletion by field names no document.
                     self._delete(self._stale_children(batch, receipt, indexes))
             if self._has_rows and self._run.target.is_live:
@@ -75,6 +82,9 @@ class StaleChildren(Sync):
         refused = {short_key(batch.ids[fault.position]) for fault in receipt.faults if fault.step == "indexer"}
         self._table.note_refused(refused)
         kept = {fault.position for fault in receipt.faults} | receipt.unknown_outputs
+        # A later version may have written a child again unheard of. That version's turn deals with them.
+        coming = {doc_id for ids in self._announced.values() for doc_id in ids & batch.id_set}
+        kept |= {position for position, doc_id in enumerate(batch.ids) if doc_id in coming}
         last = {short_key(doc_id): position for position, doc_id in enumerate(batch.ids) if position not in kept}
         latest = {key: _publication(batch, position) for key, position in last.items()}
         stale = []

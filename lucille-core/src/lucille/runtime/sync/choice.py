@@ -52,3 +52,13 @@ def choose_sync(
     if has_children or (policy is not None and policy.keeps_documents):
         return SyncChoice("all", start)
     return SyncChoice("children" if run.target.can_delete else None, start)
+
+
+def stale_children_of_stream(run: SyncRun, name: str, result: ConnectorResult) -> SyncChoice:
+    """For documents that come from no connector. `name` stands for their source in the store."""
+    if not run.target.can_delete:
+        return SyncChoice()
+    table = ChildTable(Ledger(run.state, name, [name, *run.config.connector_names]))
+    has_rows = table.has_rows()
+    children = StaleChildren(run, table, result, records=True, has_rows=has_rows)
+    return SyncChoice("all" if has_rows else "children", lambda: children)
