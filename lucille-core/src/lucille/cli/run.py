@@ -31,6 +31,8 @@ _MOST_SPARES = 8
 @click.option("--full", is_flag=True, help="Processes everything, even what the ledger says is unchanged.")
 @click.option("--allow-deletes", is_flag=True, help="Lets sync delete more than sync.maxDeleteShare of the documents.")
 @click.option("--rebuild", is_flag=True, help="Fills a new index, checks its count, and then moves the alias to it.")
+@click.option("--watch", is_flag=True, help="Stays up, and indexes each change to a local file as it is saved.")
+@click.option("--every", metavar="DURATION", help="Stays up, and runs again this long after each run began, as in 10m.")
 @takes_transport
 @takes_output_options
 def run(
@@ -40,6 +42,8 @@ def run(
     full: bool,
     allow_deletes: bool,
     rebuild: bool,
+    watch: bool,
+    every: str | None,
     transport: type[Transport],
     **output: Any,
 ) -> None:
@@ -56,7 +60,15 @@ def run(
         _check_rebuild(config, transport, is_partial=bool(names) or plan)
     config = only_connectors(names, config)
     options = RunOptions(transport=transport, full=full, allow_deletes=allow_deletes, rebuild=rebuild)
-    if plan:
+    if watch or every is not None:
+        from lucille.cli.staying_up import stay_up
+
+        if plan or rebuild or not transport.carries_claims:
+            raise click.UsageError(
+                "--watch and --every go with none of --plan, --rebuild, --external and --distributed"
+            )
+        stay_up(config, options, conf, watch=watch, every=every, **output)
+    elif plan:
         from lucille.cli.plan import show_plan
 
         show_plan(config, options, **output)

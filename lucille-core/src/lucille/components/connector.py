@@ -121,9 +121,11 @@ class Publisher(ABC):
     def listing_complete(self) -> None:
         """Says that the whole source was seen. Only then does sync delete the documents that were absent."""
 
-    def listing_partial(self) -> None:  # noqa: B027 - only sync has a use for it
-        """Says that some items could not be reached. Under sync they stay, but an item that was read whole still
-        loses the documents that it no longer has.
+    def listing_partial(self, complete: Sequence[str] = ()) -> None:  # noqa: B027 - only sync has a use for it
+        """Says that only some of the source was seen. An item that was read still loses the documents it lacks.
+
+        Other items stay, unless they are in `complete`: the keys, or starts of keys up to a slash, of parts that
+        were seen whole.
         """
 
     @abstractmethod
@@ -153,6 +155,13 @@ class Connector(Component):
     def execute(self, publisher: Publisher) -> None:
         """Publishes the documents. If it raises, the run fails."""
         raise NotImplementedError(f"{type(self).__name__} must define execute")
+
+    def execute_changes(self, publisher: Publisher, paths: Sequence[Path]) -> None:
+        """Under `--watch`, takes the place of `execute` when only these files and folders may have changed.
+
+        They are among or below `local_sources()`, and may be gone. End with `publisher.listing_partial`.
+        """
+        self.execute(publisher)
 
     def post_execute(self, run_id: str) -> None:
         """Called after `execute` returned and every document has ended, as indexed, dropped or a dead letter."""

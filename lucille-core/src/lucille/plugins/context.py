@@ -148,7 +148,10 @@ class ComponentContext(Context):
         return open(uri, "rb")  # noqa: PTH123 - Path would take "" for the working directory.
 
     def fingerprint_code(self, code: object) -> str | None:
-        return user_code(code)
+        known = self._environment.user_code
+        if code not in known:
+            known[code] = user_code(code)
+        return known[code]
 
     def storage(self, uri: str) -> Storage:
         scheme = found[1].lower() if (found := _SCHEME.match(uri)) else "file"

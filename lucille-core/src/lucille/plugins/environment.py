@@ -28,6 +28,8 @@ class Environment:
     lanes: int = 1
     appending: bool = False
     own_files: tuple[Path, ...] = ()
+    user_code: dict[object, str | None] = field(default_factory=dict, repr=False)
+    """The source of classes as it was first read. A file that is edited later is not the code that runs."""
 
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
@@ -37,7 +39,7 @@ class Environment:
         self._warnings: list[str] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"user_code": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

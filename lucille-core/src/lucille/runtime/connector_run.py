@@ -4,7 +4,8 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from lucille.components.connector import Connector, Publisher
@@ -43,7 +44,7 @@ class ConnectorRun(WatchedRun):
         super().__init__(session, connector, result)
         self._choice = choose_sync(session.sync, config, connector, result)
         spec = session.lane_spec(config.pipeline, self._choice.claims)
-        self._transport = session.options.transport(spec, self, session.target.thread)
+        self._transport = session.transport(spec, self)
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._outbox = Outbox(self._transport, session.config.publisher, self._sealed)
         if not self._transport.indexes_elsewhere:  # Else only the processes that run the stages know their figures.
@@ -69,7 +70,7 @@ class ConnectorRun(WatchedRun):
         self._started = time.monotonic()
 
         self._step(lambda: connector.pre_execute(session.options.run_id), "pre_execute failed: ")
-        self._step(lambda: execute(connector, publisher))
+        self._step(lambda: execute(connector, publisher, session.options.changed_paths))
         self._step(publisher.finish)
         self._step(self._drain)
         self._step(bookkeeper.catch_up)
@@ -217,7 +218,11 @@ class SetUpRun(WatchedRun):
         self._step(lambda: _post_execute(session, connector, self._result), "post_execute failed: ")
 
 
-def execute(connector: Connector, publisher: Publisher) -> None:
+def execute(connector: Connector, publisher: Publisher, changed_paths: Sequence[Path] | None = None) -> None:
+    if changed_paths is not None:
+        sources = connector.local_sources()
+        connector.execute_changes(publisher, [path for path in changed_paths if any(map(path.is_relative_to, sources))])
+        return
     returned: object = connector.execute(publisher)  # type: ignore[func-returns-value]
     if isinstance(returned, Iterable) and not isinstance(returned, str):
         raise ConnectorError("execute returned documents, which nothing reads: call publisher.publish(doc) for each")

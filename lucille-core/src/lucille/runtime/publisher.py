@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 import threading
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Never, Protocol
 
@@ -177,9 +178,9 @@ class PipelinePublisher(SetUpPublisher):
         self._outbox.note(ListingComplete())
         self._changes.listed("whole")
 
-    def listing_partial(self) -> None:
+    def listing_partial(self, complete: Sequence[str] = ()) -> None:
         self._raise_if_stopping()
-        self._changes.listed("partial")
+        self._changes.listed("partial", complete)
 
     def open_item(self, item: TrackedItem) -> Tag:
         outer = super().open_item(item)

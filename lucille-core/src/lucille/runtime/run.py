@@ -75,7 +75,7 @@ def _run_connectors(session: Session, stack: ExitStack) -> None:
         _refuse_to_replace_shared_index(session)
     target.begin(uses_ledger=uses_ledger)
     for each, outcome in zip(config.connectors, result.connectors, strict=True):
-        log.info('Running connector "%s"', each.name)
+        log.log(logging.DEBUG if session.options.kept else logging.INFO, 'Running connector "%s"', each.name)
         if each.pipeline is None:
             turn: WatchedRun = SetUpRun(session, waiting[0], outcome)
         else:

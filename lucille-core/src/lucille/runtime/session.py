@@ -17,11 +17,12 @@ from lucille.results import FailedDocument, RunResult
 from lucille.runtime.bookkeeper import Recorder
 from lucille.runtime.indexing.target import Target
 from lucille.runtime.indexing.thread import IndexerThread
+from lucille.runtime.lanes.kept_lanes import KeptLanes
 from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.rebuild import Rebuild
 from lucille.runtime.sync.base import SyncRun
-from lucille.runtime.transport import Transport
+from lucille.runtime.transport import Listener, Transport
 from lucille.state.dead_letters import DeadLetters
 from lucille.state.store import JobState, find_store
 
@@ -51,6 +52,10 @@ class RunOptions:
     own_files: Sequence[Path] = ()
     """Files that the caller writes, such as a report, which no source is to read."""
     transport: type[Transport] = LocalTransport
+    kept: KeptLanes | None = None
+    """Lanes that stay up from one run to the next, in place of `transport`."""
+    changed_paths: Sequence[Path] | None = None
+    """If given, only these files and folders may have changed since the last run."""
     observers: Sequence[object] = ()
     """Objects with hook implementations, for this run alone."""
     recorder: Recorder | None = None
@@ -98,6 +103,7 @@ class Session:
             result=self.result,
             full=options.full,
             allow_deletes=options.allow_deletes,
+            fingerprints=options.kept.fingerprints if options.kept else {},
             is_replay=options.appending,
             stop_requested=options.stop_requested,
             on_deleted=options.recorder.deleted if options.recorder else lambda ids: None,
@@ -119,6 +125,11 @@ class Session:
             claims=claims if self.target.is_live else "all",
             index=self.target.name,
         )
+
+    def transport(self, spec: LaneSpec, listener: Listener) -> Transport:
+        if self.options.kept is not None:
+            return self.options.kept.lend(spec, listener, self.target.thread)
+        return self.options.transport(spec, listener, self.target.thread)
 
     def failures_allowed(self) -> int:
         documents = sum(each.published + each.children for each in self.result.connectors)

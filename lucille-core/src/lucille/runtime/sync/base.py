@@ -14,6 +14,7 @@ from lucille.runtime.indexing.target import Target
 from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.sync.items import TrackedItem
 from lucille.state.dead_letters import DeadLetters
+from lucille.state.ledger.read import Fingerprint
 from lucille.state.ledger.rows import Address, DocumentUpdate
 from lucille.state.store import JobState
 
@@ -33,6 +34,8 @@ class SyncRun:
     full: bool
     allow_deletes: bool
     is_replay: bool
+    fingerprints: dict[str, Fingerprint]
+    """By connector. Lanes that stay up keep the code and files that they started with, so these are kept too."""
     stop_requested: threading.Event
     on_deleted: Callable[[list[str]], None]
     indexes_elsewhere: bool
@@ -86,8 +89,8 @@ class Changes:
     def move_cursor(self, cursor: object) -> None:
         """The source has been read this far."""
 
-    def listed(self, listing: Listing) -> None:
-        """The connector has seen all of its source, or all that it could reach."""
+    def listed(self, listing: Listing, complete: Sequence[str] = ()) -> None:
+        """The connector has seen all of its source, or a part, of which it saw `complete` whole."""
 
 
 class Sync:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import threading
 import time
+from collections.abc import Sequence
 from typing import Protocol
 
 from lucille.components.connector import Remembered
@@ -60,6 +61,7 @@ class ChangeDetector(Changes):
         self.may_be_a_stream = False
         """Whether anything was published that has no version."""
         self.listing: Listing | None = None
+        self._complete: set[bytes] = set()
         self._source, self._summary = source, source.summary
         self._settled = ReadAhead(source.settled_items())
         self._observer = observer
@@ -73,8 +75,22 @@ class ChangeDetector(Changes):
                 for row in page:
                     self.item_marks.add(row.item, REDO)
 
-    def listed(self, listing: Listing) -> None:
+    def listed(self, listing: Listing, complete: Sequence[str] = ()) -> None:
         self.listing = listing
+        self._complete = {short_key(key.rstrip("/")) for key in complete}
+
+    def is_absent(self, item: ItemRow) -> bool:
+        """Whether the listing would have had the item, and did not."""
+        if self.item_marks[item.number] & SEEN:
+            return False
+        if self.listing == "whole":
+            return True
+        key = bytes(item.key)
+        while self._complete and key:
+            if key in self._complete:
+                return True
+            key = key.rpartition(b"/")[0]
+        return False
 
     def move_cursor(self, cursor: object) -> None:
         if self.policy.sync is not None:

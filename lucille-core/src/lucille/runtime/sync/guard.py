@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from lucille.runtime.sync.changes import ChangeDetector
-from lucille.runtime.sync.memory import SEEN
 from lucille.runtime.sync.missing_documents import MissingDocuments
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import ItemRow
@@ -102,7 +101,7 @@ class DeletionGuard:
         return remaining
 
     def _is_present(self, item: ItemRow) -> bool:
-        return bool(self._changes.item_marks[item.number] & SEEN)
+        return not self._changes.is_absent(item)
 
 
 def _name_of(key: bytes) -> bytes:

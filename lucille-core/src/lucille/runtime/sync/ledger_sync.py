@@ -80,13 +80,16 @@ class LedgerSync(Sync):
         self._last_sweep = self._last_settled = time.monotonic()
         self._is_ending = False
         self._may_miss_claims = False
+        self._announced: set[int] = set()
         self._tombstone_failed = False
         self._missing: MissingDocuments | None = None
         self._objection: str | None = None
 
     def announce(self, batch: Batch) -> None:
         self._before_write()
+        self._children.announce(batch)
         with self._lock:
+            self._announced.add(batch.number)
             if self._policy.sync and not self._ledger.summary.unchecked:
                 # If this run is killed, the index will hold outputs that were never claimed.
                 self._ledger.update_summary(unchecked=1)
@@ -113,6 +116,7 @@ class LedgerSync(Sync):
         if (cursor := self.changes.cursor.take_safe()) or outcomes or items:
             self._writer.settle(outcomes, items, cursor)
             self._last_settled = time.monotonic()
+        self._announced.difference_update(batch.number for batch, _ in settled)
         self._result.unchanged = self.changes.unchanged
 
     def tick(self) -> None:
@@ -122,12 +126,12 @@ class LedgerSync(Sync):
         has_news = self.changes.may_be_a_stream and self._last_settled > self._last_sweep
         if is_due and has_news and self._policy.prunes and self._run.target.is_live:
             with self._lock:
-                if not self._is_ending:
+                if not self._is_ending and not self._announced:
                     end_first_load(self._run.state)
                     remove_superseded(self._ledger, self.changes)
                     if sweep(self._ledger, self.changes, self._delete):
                         review_shared(self._ledger)
-            self._last_sweep = time.monotonic()
+                    self._last_sweep = time.monotonic()
 
     def remove_absent(self, send: SendTombstone) -> None:
         with self._lock:
@@ -228,8 +232,14 @@ class LedgerSync(Sync):
         if changed or not changes.found_every_item():
             Pruner(ledger).forget_empty_items()
         self._warn_of_doubts()
-        if changed and self._missing is not None:
-            summary.baseline, summary.baseline_item = ledger.count_with_outputs(), ledger.items.last_number()
+        last_item = ledger.items.last_number()
+        # Or a folder that is emptied bit by bit under --watch would never seem to have lost much.
+        if (
+            self._missing is not None
+            and changes.listing == "whole"
+            and (changed or summary.baseline_item != last_item or not summary.baseline)
+        ):
+            summary.baseline, summary.baseline_item = ledger.count_with_outputs(), last_item
         if is_new_index:
             summary.index_identity, summary.unchecked = self._run.target.identity(), 0
         if self._may_miss_claims:

@@ -57,8 +57,7 @@ class MissingDocuments:
         """Call it after the last use of `documents`."""
         marks = self._changes.item_marks
         for items in self._items():
-            if self._is_whole:
-                self._pruner.count_missing([item.number for item in items if not marks[item.number] & SEEN])
+            self._pruner.count_missing([item.number for item in items if self._changes.is_absent(item)])
             self._pruner.count_found([item.number for item in items if item.missed and marks[item.number] & SEEN])
 
     def void_expired_items(self) -> None:
@@ -83,7 +82,7 @@ class MissingDocuments:
 
     def _has_expired(self, item: ItemRow) -> bool:
         patience = self._changes.policy.tracking.runs_before_expiration
-        return self._is_whole and not self._changes.item_marks[item.number] & SEEN and item.missed + 1 >= patience
+        return self._changes.is_absent(item) and item.missed + 1 >= patience
 
     def _was_read(self, item: ItemRow) -> bool:
         """Whether all of it was read, so that what it did not publish is gone."""

@@ -23,7 +23,9 @@ def decide_what_holds(run: SyncRun, ledger: Ledger, config: ConnectorConfig, con
         summary.unchecked, summary.mark, summary.next_mark = 1, None, None
     if connector.sync is not None and not summary.is_synced:
         summary.unchecked = 1
-    ledger.begin_run(fingerprint(run.config, config.pipeline, connector), identity, redo_reason)
+    if config.name not in run.fingerprints:
+        run.fingerprints[config.name] = fingerprint(run.config, config.pipeline, connector)
+    ledger.begin_run(run.fingerprints[config.name], identity, redo_reason)
     summary.routed |= run.config.environment.indexing.routing_field is not None
     if connector.sync is None:
         summary.reading, summary.unchecked = None, 0

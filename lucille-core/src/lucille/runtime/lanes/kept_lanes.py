@@ -1,0 +1,74 @@
+"""Lanes that stay up between the runs of `--watch` and `--every`, so that their models are loaded once."""
+
+from lucille.runtime.indexing.thread import IndexerThread
+from lucille.runtime.lanes.scheduler import LocalTransport
+from lucille.runtime.protocol.batch import Batch
+from lucille.runtime.protocol.lane_spec import LaneSpec
+from lucille.runtime.transport import Listener, Transport
+from lucille.state.ledger.read import Fingerprint
+
+
+class KeptLanes:
+    """The idle lanes of each pipeline. Those that a run had to abandon are not kept, and the next run starts others."""
+
+    def __init__(self) -> None:
+        self.idle: dict[str, LocalTransport] = {}
+        self.fingerprints: dict[str, Fingerprint] = {}
+
+    def lend(self, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> Transport:
+        return _Loan(self, spec, listener, runners_indexing)
+
+    def close(self) -> None:
+        while self.idle:
+            self.idle.popitem()[1].close()
+
+
+class _Loan(Transport):
+    """One connector's use of its pipeline's lanes. Closing it hands them back."""
+
+    carries_claims = True
+
+    def __init__(self, kept: KeptLanes, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
+        lanes = kept.idle.pop(spec.pipeline, None)
+        self._is_warm = lanes is not None
+        self._lanes = lanes or LocalTransport(spec, listener, runners_indexing)
+        super().__init__(self._lanes.job, listener, runners_indexing)
+        self._kept = kept
+        self._is_usable = False
+        self._is_abandoned = False
+        self.batch_size = self._lanes.batch_size
+
+    def start(self) -> None:
+        if not self._is_warm:
+            self._lanes.start()
+        else:
+            self._lanes.listener, self._lanes.runners_indexing = self.listener, self.runners_indexing
+            if self.job.writes_in_runner:
+                self.runners_indexing.serve(self.job, self._lanes.report)
+        self._is_usable = True
+
+    def submit(self, batch: Batch) -> None:
+        self._lanes.submit(batch)
+        self.batch_size = self._lanes.batch_size
+
+    def wait_for_room(self) -> None:
+        self._lanes.wait_for_room()
+
+    def flush(self) -> None:
+        self._lanes.flush()
+
+    def waiting_on(self) -> str | None:
+        return self._lanes.waiting_on()
+
+    def abandon(self) -> None:
+        """This may also come after `close`, if the lanes fail while they are idle."""
+        self._is_abandoned = True
+        self._lanes.abandon()
+        if self._kept.idle.get(self.job.pipeline) is self._lanes:
+            del self._kept.idle[self.job.pipeline]
+
+    def close(self) -> None:
+        if self._is_usable and not self._is_abandoned:
+            self._kept.idle[self.job.pipeline] = self._lanes
+        else:
+            self._lanes.close()
