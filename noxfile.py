@@ -30,7 +30,7 @@ FOLDERS = {
 }
 
 OLDEST_PYTHON = "3.11"
-NEWEST_PYTHON = "3.15"
+NEWEST_PYTHON = "3.14"  # PyStemmer has no wheel for 3.15 yet.
 NEEDS_TORCH = ["lucille-embeddings"]
 LIGHT = ["lucille-core", "lucille-llm", "lucille-parquet", "lucille-prometheus", "lucille-sql", "lucille-xml"]
 """The distributions that are also tested with the lowest versions that they allow."""
