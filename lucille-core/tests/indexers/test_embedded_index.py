@@ -1,6 +1,5 @@
 import contextlib
 import gzip
-import hashlib
 import math
 import random
 import signal
@@ -93,7 +92,7 @@ class TestContract(IndexerContract):
 
     @pytest.fixture
     def indexer(self, path):
-        return SQLiteIndexer(path=str(path))
+        return SQLiteIndexer(path=str(path), vector_fields=["embeddings"])
 
     def read_back(self, indexer):
         with EmbeddedIndex(indexer.path) as index:
@@ -288,17 +287,18 @@ class TestRanking:
         assert index.search("everyone") == []
 
     @settings(derandomize=True, database=None, deadline=None, max_examples=500)
-    @given(st.text("ITings19-+#_.é", min_size=1, max_size=8) | st.text(min_size=1))
+    @given(st.text("ITings19-+#_.é東が\u3099\u0301ก", min_size=1, max_size=8) | st.text(min_size=1))
     def test_a_document_and_a_query_get_the_same_terms(self, chunk):
         analyzer = Analyzer("en")
         terms = [token.term for word in analyzer.words(chunk) for token in word.all_tokens()]
         assert analyzer[chunk].split() == terms
 
     def test_other_terms_need_a_new_analyzer_version(self):
-        """Files would otherwise keep the terms of deleted documents. Raise the version, and then renew the digest."""
+        """Files would otherwise keep the terms of deleted documents. Raise the version along with these terms."""
         fields = '{"title": "C++ e-mail IT", "text": "getUserXR500 Łódź 東京 ёж", "url": "a/b", "n": [1], "page": 2}'
-        digest = hashlib.sha256(repr(TextFinder(Recipe("zh")).terms(fields)).encode()).hexdigest()
-        assert (ANALYZER_VERSION.partition(",")[0], digest[:8]) == ("1", "c24a5a3c")
+        terms = [" ".join(column.split()) for column in TextFinder(Recipe("zh")).terms(fields)]
+        assert ANALYZER_VERSION.startswith("1,")
+        assert terms == ["c++ e email mail it", "get user xr 500 getuserxr 500 lodz 東 京 еж", "a b 1"]
 
 
 class TestFilters:
@@ -359,6 +359,14 @@ class TestChanges:
         sql(path, "UPDATE meta SET value = '0' WHERE name = 'analyzer'")
         build()
         assert terms_in(path) == expected
+
+    def test_a_document_past_the_size_limit_fails_alone(self, write, path):
+        large = {"id": "b", "raw": [b"x" * 1_000_000] * 60, "text": ["x" * 1_000_000] * 41}
+        [failure] = write(SQLiteIndexer(path=str(path)), [{"id": "a"}, large])
+        assert (failure.position, "101 MB" in failure.reason, "limit is 100 MB" in failure.reason) == (1, True, True)
+
+    def test_a_long_text_loses_no_word(self):
+        assert Analyzer("en").terms("moon\nsea " * 30_000).split() == ["moon", "sea"] * 30_000
 
     def test_half_an_emoji_a_nul_and_an_empty_list_are_stored(self, build, path):
         docs = [{"id": key, "text": ["cut\ud83d", "a\0b"], "readers": []} for key in ("a\ud83d", "a\ud83e", "a\0b")]

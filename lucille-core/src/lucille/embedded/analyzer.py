@@ -23,11 +23,16 @@ _WORD = re.compile(r"(?P<unspaced>(?:c[vm]*)+)|[Aax9n][Aax9nm]*(?P<sign>(?<=[Aa]
 _LETTERS_OR_DIGITS = re.compile(r"[Aax][Aaxm]*|9+|n+")
 _CAMEL_CASE_PART = re.compile(r"9+|n+|(?:Am*)+?(?=Am*am*a)|(?:Am*)+[axm]*|[ax][axm]*")
 _CHARACTER = re.compile(r"c[vm]*")
+_CHARACTER_WITH_MARK = re.compile("c[vm]")
 
 # ASCII without a capital inside a word, a sign or a hyphen before a letter: its words have no variants.
 _PLAIN_CHUNK = re.compile(r"(?:(?<![A-Za-z])[A-Z]|[a-z0-9!\"$-*,./:-@\[-`{-~]|-(?![A-Za-z]))++")
 _PLAIN_PART = re.compile("[a-z]+|[0-9]+")
+# Kana, Han and Hangul, each character of which is its own term.
+_PLAIN_RUN = re.compile("([\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5\uac00-\ud7a3]+)")
 
+_LONGEST_CHUNK = 100_000
+_PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}(?!\S)|.{{1,{_LONGEST_CHUNK}}}", re.DOTALL)
 _LONGEST_CACHED = 100
 _MOST_CACHED = 200_000
 _SAME_STEMMER = {"nb": "no", "nn": "no", "bs": "sr", "hr": "sr"}
@@ -67,11 +72,18 @@ class Analyzer(dict[str, str]):
 
     def terms(self, text: str) -> str:
         """The terms of a text, with spaces between them."""
-        return " ".join(map(self.__getitem__, text.split()))
+        if len(text) <= _LONGEST_CHUNK:
+            return " ".join(map(self.__getitem__, text.split()))
+        # A list of all the chunks would take ten times the text's memory.
+        return " ".join(self.terms(piece[0]) for piece in _PIECE.finditer(text))
 
     def __missing__(self, chunk: str) -> str:
-        if _PLAIN_CHUNK.fullmatch(chunk):  # The same terms in a fifth of the time.
+        # The first two cases give the same terms as the last, many times faster.
+        if _PLAIN_CHUNK.fullmatch(chunk):
             terms = " ".join([self._stem(part) or part for part in _PLAIN_PART.findall(chunk.lower())])
+        elif _PLAIN_RUN.search(chunk) and not _CHARACTER_WITH_MARK.search(kinds(chunk)):
+            pieces = enumerate(_PLAIN_RUN.split(chunk))
+            terms = " ".join(" ".join(piece) if at % 2 else self[piece] for at, piece in pieces)
         else:
             terms = " ".join([token.term for word in self.words(chunk) for token in word.all_tokens()])
         if len(chunk) <= _LONGEST_CACHED:
@@ -130,6 +142,7 @@ def analyzer_for(language: str) -> Analyzer:
     return Analyzer(language)
 
 
+@functools.lru_cache(maxsize=4096)
 def _plain(text: str) -> str:
     return without_accents(lower_case(text))
 

@@ -18,9 +18,11 @@ from lucille.serialization import to_json
 
 MIN_VECTOR_LENGTH = 64
 MODEL_SUFFIX = "_model"
+MAX_DOCUMENT_SIZE = 100_000_000
+"""In characters of text, and bytes. Writing a document takes several copies of it."""
 
 _MAX_DEPTH = 200
-_NO_TEXT = (bytes, bytearray, memoryview, datetime.date, datetime.time, datetime.timedelta)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta)
 _HALF_OF_A_PAIR = re.compile("[\ud800-\udfff]")
 _SPELT_HALF = re.compile("\ufffd(d[89a-f][0-9a-f]{2})")
 
@@ -48,6 +50,32 @@ class Row(Struct, gc=False):
     vectors: list[Vector]
 
 
+class _Findings(Struct, gc=False):
+    """What a walk through a document and its children has found."""
+
+    vectors: list[Vector] = []
+    skipped: set[str] = set()
+    size: int = 0
+
+    def look_into(self, key: str, value: object, depth: int) -> None:
+        """Adds up the size, and notes the keys under which there are bytes or dates, which JSON turns into text."""
+        if isinstance(value, str):
+            self.size += len(value)
+        elif isinstance(value, bytes | bytearray | memoryview):
+            self.skipped.add(key)
+            self.size += len(value)
+        elif isinstance(value, _TIMES):
+            self.skipped.add(key)
+        elif depth > _MAX_DEPTH:
+            raise ValueError(f"its values are nested more than {_MAX_DEPTH} deep")
+        elif isinstance(value, list | tuple):
+            for item in value:
+                self.look_into(key, item, depth + 1)
+        elif isinstance(value, dict | Document):
+            for inner_key, item in value.items():
+                self.look_into(str(inner_key), item, depth + 1)
+
+
 class RowMaker:
     """Takes a document's vectors out, and makes JSON and terms of the rest."""
 
@@ -57,36 +85,38 @@ class RowMaker:
 
     def row(self, upsert: Upsert) -> Row:
         """Raises ValueError for a document that cannot be stored."""
-        vectors: list[Vector] = []
-        skipped: set[str] = set()
-        fields = self._without_vectors(upsert.body, upsert.document.fields, OWN_VECTOR, vectors, skipped)
+        found = _Findings()
+        fields = self._without_vectors(upsert.body, upsert.document.fields, OWN_VECTOR, found)
         if upsert.children:
             whole = upsert.document.children
             children = []
             for position, child in enumerate(upsert.children):
                 unfiltered = whole[position].fields if position < len(whole) else child
-                children.append(self._without_vectors(child, unfiltered, position, vectors, skipped))
+                children.append(self._without_vectors(child, unfiltered, position, found))
             fields = {**fields, CHILDREN: children}
+        if found.size > MAX_DOCUMENT_SIZE:
+            raise ValueError(
+                f"it has {found.size / 1e6:,.0f} MB of text and bytes, and the embedded index's limit is "
+                f"{MAX_DOCUMENT_SIZE / 1e6:.0f} MB; split it into passages, or name a raw field in indexer.blacklist"
+            )
         try:
             as_json = to_json(fields).decode()
         except ValueError:
             as_json = to_json(valid_unicode(fields)).decode()
-        recipe = recipe_as_json(self._recipe, frozenset(skipped))
+        recipe = recipe_as_json(self._recipe, frozenset(found.skipped))
         title, body, labels = finder_for(recipe).terms(as_json)
-        return Row(stored_id(upsert.id), as_json, recipe, title, body, labels, vectors)
+        return Row(stored_id(upsert.id), as_json, recipe, title, body, labels, found.vectors)
 
     def _without_vectors(
-        self,
-        fields: dict[str, Any],
-        unfiltered: Mapping[str, Any],
-        child: int,
-        vectors: list[Vector],
-        skipped: set[str],
+        self, fields: dict[str, Any], unfiltered: Mapping[str, Any], child: int, found: _Findings
     ) -> dict[str, Any]:
-        """Returns the fields to keep as JSON. Adds to `vectors`, and to the keys whose values are `skipped`."""
+        """Returns the fields to keep as JSON, and adds to what was found."""
         kept = fields
         for name, value in fields.items():
-            if type(value) is str or type(value) is int:
+            if type(value) is str:
+                found.size += len(value)
+                continue
+            if type(value) is int:
                 continue
             if hasattr(value, "tolist") and not isinstance(value, memoryview):
                 value = value.tolist()
@@ -94,11 +124,11 @@ class RowMaker:
                 model = unfiltered.get(name + MODEL_SUFFIX)
                 model = model if isinstance(model, str) else ""
                 if name in self._vector_fields or _looks_like_vector(value, 2 if model else MIN_VECTOR_LENGTH):
-                    vectors.append(Vector(child, name, model, _pack(name, value)))
+                    found.vectors.append(Vector(child, name, model, _pack(name, value)))
                     kept = {key: item for key, item in kept.items() if key != name}
-                    skipped.add(name + MODEL_SUFFIX)
+                    found.skipped.add(name + MODEL_SUFFIX)
                     continue
-            _find_skipped(name, value, skipped, depth=0)
+            found.look_into(name, value, depth=0)
         return kept
 
 
@@ -128,21 +158,6 @@ def _pack(name: str, values: Collection[float]) -> bytes:
     except (TypeError, OverflowError):
         pass
     raise ValueError(f'the vector "{name}" holds something that is not a finite 32-bit number')
-
-
-def _find_skipped(key: str, value: object, skipped: set[str], depth: int) -> None:
-    """Adds the keys under which there are bytes or dates, which JSON turns into text."""
-    if isinstance(value, _NO_TEXT):
-        skipped.add(key)
-    elif depth > _MAX_DEPTH:
-        raise ValueError(f"its values are nested more than {_MAX_DEPTH} deep")
-    elif isinstance(value, list | tuple):
-        for item in value:
-            if type(item) is not str:
-                _find_skipped(key, item, skipped, depth + 1)
-    elif isinstance(value, dict | Document):
-        for inner_key, item in value.items():
-            _find_skipped(str(inner_key), item, skipped, depth + 1)
 
 
 def valid_unicode(value: Any) -> Any:

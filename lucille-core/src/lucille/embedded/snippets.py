@@ -13,6 +13,7 @@ from lucille.embedded.texts import Recipe, TextFinder
 
 SNIPPET_LENGTH = 240
 _LEAD = 60
+_MOST_CHARACTERS_READ = 2_000_000
 _MAIN_FIELDS = ("text", "body", "content")
 # Control characters could drive a terminal. Private ones are mostly a symbol font's bullets.
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ue000-\uf8ff]+")
@@ -55,7 +56,7 @@ def _names_a_model(name: str, value: object) -> bool:
 
 
 def _one_line(values: list[str]) -> str:
-    prose = " ".join(value for value in values if not _NO_PROSE.fullmatch(value))
+    prose = " ".join(value for value in values if not _NO_PROSE.fullmatch(value))[:_MOST_CHARACTERS_READ]
     return _SPACE.sub(" ", prose.replace("\N{SOFT HYPHEN}", "")).strip()
 
 
