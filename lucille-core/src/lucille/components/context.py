@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 from lucille.components.cache import Cache
 from lucille.components.indexing_options import IndexingOptions
 from lucille.components.settings import Settings
+from lucille.decoding import decode_text
 from lucille.document import Document
 from lucille.errors import KeyPath, StageError, describe_error
 
@@ -47,10 +48,10 @@ class Context(ABC):
         `doc` is passed on to the component's `fetcherClass`.
         """
 
-    def read_text(self, uri: str, encoding: str = "utf-8-sig") -> str:
-        """The whole text at a location, with every kind of line end as `\\n`."""
-        with io.TextIOWrapper(self.open(uri), encoding) as text:
-            return text.read()
+    def read_text(self, uri: str, encoding: str = "utf-8") -> str:
+        """The whole text at a location, with every kind of line end as `\\n`. A byte-order mark outranks `encoding`."""
+        with self.open(uri) as stream:
+            return io.StringIO(decode_text(stream.read(), encoding), newline=None).read()
 
     def hash_files(self, uris: Iterable[str]) -> str:
         """A digest of the contents at these locations, for a stage's `fingerprint`. Raises StageError."""

@@ -1,6 +1,7 @@
 """The files that a run writes, which it must not also read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from lucille.components.connector import Connector
@@ -9,15 +10,14 @@ from lucille.config.run_config import RunConfig
 from lucille.errors import LucilleError
 
 
-def output_files(config: RunConfig) -> list[Path]:
-    """The files that the indexer and the stages write. It builds those components, and starts none."""
-    writers = [
-        stage
-        for pipeline in config.pipelines.values()
-        for stage in pipeline.stages.values()
-        if stage.cls.local_files is not Stage.local_files
-    ]
-    files = [path for stage in writers for path in stage.build(config.environment).local_files()]
+def output_files(config: RunConfig, run_id: str) -> list[Path]:
+    """The files of the indexer and of the stages. It builds them, and starts none."""
+    files: list[Path] = []
+    for pipeline in config.pipelines.values():
+        environment = replace(config.environment, run_id=run_id, lanes=pipeline.lanes)
+        for stage in pipeline.stages.values():
+            if stage.cls.local_files is not Stage.local_files:
+                files += stage.build(environment).local_files()
     if config.environment.indexing.send_enabled:
         files += config.indexer.build(config.environment).local_files()
     return files

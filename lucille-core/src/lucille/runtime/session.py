@@ -75,7 +75,7 @@ class Session:
             config.indexer if config.environment.indexing.send_enabled and not options.bypass_indexer else None
         )
         store = find_store(config.runner.state.get_secret_value()) if options.keep_state else None
-        own_files = [*output_files(config), *options.own_files, *(store.local_files() if store else ())]
+        own_files = [*output_files(config, options.run_id), *options.own_files, *(store.local_files() if store else ())]
         self.environment = replace(
             config.environment,
             run_id=options.run_id,
