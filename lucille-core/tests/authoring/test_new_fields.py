@@ -20,7 +20,7 @@ def upserts(*bodies):
         ([{"kept": [0.5] * 384}], "other", 0),
         ([{"position": [0.6, 0.8]}], "other", 0),
         ([{"prices": [9.5, 3.0, 4.25]}], "other", 0),
-        ([{"readings": [0.5] * 40}, {"readings": [0.5] * 41}], "other", 0),
+        ([{"readings": [0.5] * 70}, {"readings": [0.5] * 71}], "other", 0),
         ([{"ids": list(range(100))}], "other", 0),
         ([{"readers": ["ann"]}], "exact", 0),
         ([{"citation": {"year": 1999}}], "other", 0),

@@ -73,9 +73,9 @@ class TestOpenSearch(BulkContract):
         self.request("DELETE", f"/_data_stream/{stream}")
 
     def test_an_empty_server_maps_vectors_for_nearest_neighbours(self, indexer, proxy):
-        documents = [{"id": "x", "v": [0.5] * 32}, {"id": "y", "v": [0.5, -0.5] * 16}]
+        documents = [{"id": "x", "v": [0.5] * 64}, {"id": "y", "v": [0.5, -0.5] * 32}]
         self.ingest(indexer, proxy.url, documents, index=f"{self.index}-v").raise_for_status()
-        nearest = self.hits(f"{self.index}-v", query={"knn": {"v": {"vector": [9, -9] * 16, "k": 1}}})
+        nearest = self.hits(f"{self.index}-v", query={"knn": {"v": {"vector": [9, -9] * 32, "k": 1}}})
         assert [(hit["_id"], round(hit["_score"], 3)) for hit in nearest] == [("y", 1)]
 
     def test_a_vector_field_without_a_graph_is_searched_exactly(self, indexer, proxy):

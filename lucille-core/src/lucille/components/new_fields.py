@@ -13,7 +13,7 @@ from lucille.components.indexing_options import IndexingOptions
 _EXACT_FIELDS = frozenset({"id", "parent_id", "citation", "readers"})
 _TEXT_FIELDS = frozenset({"text", "title", "headings"})
 _NAME_OF_A_VECTOR = re.compile("embed|vec", re.IGNORECASE)
-_USUAL_VECTOR_LENGTH = 32
+_USUAL_VECTOR_LENGTH = 64
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ class Cluster(TlsSettings):
     def cluster_url(self) -> str:
         return self.url
 
-    def create_client(self) -> Client:
+    def create_client(self, connections: int = 1) -> Client:
+        """A client that this many threads can use at once."""
         raise NotImplementedError
 
     def login_headers(self) -> dict[str, str]:

@@ -45,7 +45,7 @@ def list_ids(client: Client, index: str) -> Iterator[StoredId]:
     try:
         while True:
             check_complete(page)
-            if not (hits := page["hits"]["hits"]):
+            if not (hits := page.get("hits", {}).get("hits")):
                 return
             yield from (StoredId(hit["_id"], hit.get("_routing")) for hit in hits)
             if "_scroll_id" not in page:

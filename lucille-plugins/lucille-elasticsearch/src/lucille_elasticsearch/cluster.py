@@ -28,14 +28,14 @@ class ElasticsearchCluster(Cluster):
             raise ConfigError("is not a Cloud ID: copy it from the deployment's page in Elastic Cloud", at="cloudId")
         return f"https://{address[0]}:{address[1]}"
 
-    def create_client(self) -> Client:
-        return ElasticsearchClient(self)
+    def create_client(self, connections: int = 1) -> Client:
+        return ElasticsearchClient(self, connections)
 
 
 class ElasticsearchClient(Client):
     """A connection through Elastic's transport. The full client's media types tie it to one or two versions."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, connections: int) -> None:
         super().__init__(cluster.address)
         self._node = Urllib3HttpNode(
             NodeConfig(
@@ -48,6 +48,7 @@ class ElasticsearchClient(Client):
                 ssl_show_warn=False,
                 headers=HttpHeaders(cluster.login_headers()),
                 http_compress=cluster.use_compression,
+                connections_per_node=connections,
                 request_timeout=cluster.timeout.total_seconds(),
             )
         )

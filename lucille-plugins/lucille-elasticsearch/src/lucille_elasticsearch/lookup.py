@@ -47,6 +47,8 @@ class ElasticsearchLookup(Stage):
     """For each source, the field to write."""
     update_mode: UpdateMode = UpdateMode.OVERWRITE
     """What happens to a destination that is already there: `overwrite`, `append` or `skip`."""
+    concurrency: int = setting(4, ge=1, le=1024, tuning=True)
+    """How many requests each lane keeps in flight."""
     max_retries: int = setting(5, ge=0, tuning=True)
     """Further attempts while the index is busy or away. After them the run ends."""
     retry_wait: timedelta = setting(timedelta(seconds=1), ge=timedelta(0), tuning=True)
@@ -57,7 +59,7 @@ class ElasticsearchLookup(Stage):
             raise ConfigError(f"must name as many fields as source does, which is {len(self.source)}", at="dest")
 
     def create_client(self) -> Client:
-        return self.elasticsearch.create_client()
+        return self.elasticsearch.create_client(self.concurrency)
 
     def start(self) -> None:
         self._client = self.create_client()

@@ -52,14 +52,14 @@ class OpenSearchCluster(Cluster):
         if self.aws and self.login_headers():
             raise ConfigError("cannot be used together with apiKey or a user's login", at="aws")
 
-    def create_client(self) -> Client:
-        return OpenSearchClient(self)
+    def create_client(self, connections: int = 1) -> Client:
+        return OpenSearchClient(self, connections)
 
 
 class OpenSearchClient(Client):
     """A connection through opensearch-py's transport."""
 
-    def __init__(self, cluster: OpenSearchCluster) -> None:
+    def __init__(self, cluster: OpenSearchCluster, connections: int) -> None:
         super().__init__(cluster.address)
         self._connection = _QuietConnection(
             cluster.host,
@@ -70,6 +70,7 @@ class OpenSearchClient(Client):
             headers=cluster.login_headers(),
             http_auth=cluster.aws and cluster.aws.signer(),
             http_compress=cluster.use_compression,
+            pool_maxsize=connections,
             timeout=cluster.timeout.total_seconds(),
         )
 

@@ -42,6 +42,8 @@ class QueryOpensearch(Stage):
     """A JSON Pointer to the part of the answer to store. One that finds nothing stores null."""
     destination_field: FieldName = "response"
     """The field to overwrite."""
+    concurrency: int = setting(4, ge=1, le=1024, tuning=True)
+    """How many requests each lane keeps in flight."""
     max_retries: int = setting(5, ge=0, tuning=True)
     """Further attempts while the index is busy or away. After them the run ends."""
     retry_wait: timedelta = setting(timedelta(seconds=1), ge=timedelta(0), tuning=True)
@@ -64,7 +66,7 @@ class QueryOpensearch(Stage):
         self._steps = [step.replace("~1", "/").replace("~0", "~") for step in steps]
 
     def create_client(self) -> Client:
-        return self.opensearch.create_client()
+        return self.opensearch.create_client(self.concurrency)
 
     def start(self) -> None:
         self._client = self.create_client()

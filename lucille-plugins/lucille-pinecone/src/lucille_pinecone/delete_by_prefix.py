@@ -36,6 +36,8 @@ class EmitDocsToDeleteByPrefix(Stage, PineconeSettings):
     """The namespaces to look in, as its keys. By default, the one called `default`."""
     drop_original: bool = False
     """Drops the marked document itself."""
+    concurrency: int = setting(4, ge=1, le=1024, tuning=True)
+    """How many requests each lane keeps in flight."""
     max_retries: int = setting(5, ge=0, tuning=True)
     """Further attempts while the index is busy or away. After them the run ends."""
     retry_wait: timedelta = setting(timedelta(seconds=1), ge=timedelta(0), tuning=True)

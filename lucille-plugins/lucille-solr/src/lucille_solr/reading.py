@@ -27,7 +27,7 @@ def list_ids(client: SolrClient, collection: str, queries: Queries) -> Iterator[
     previous, cursor = None, "*"
     while cursor != previous:
         page = client.select(collection, **params, cursorMark=cursor)
-        yield from (StoredId(str(doc[queries.key])) for doc in page["response"]["docs"])
+        yield from (StoredId(str(doc[queries.key])) for doc in page.get("response", {}).get("docs", ()))
         previous, cursor = cursor, page.get("nextCursorMark", cursor)
 
 

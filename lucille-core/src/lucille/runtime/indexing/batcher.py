@@ -217,10 +217,13 @@ class IndexBatcher:
 
     def _send(self, group: _Group) -> None:
         operations = list(group.operations.values())
+        started = time.perf_counter()
         refused = self._sender.send(operations) if self._sender else {}
+        seconds_each = (time.perf_counter() - started) / len(operations)
         for number, count in Counter(group.numbers).items():
             self._unsent[number] -= count
             self._outcome(number).succeeded += count
+            self._outcome(number).indexer_seconds += seconds_each * count
         for at, reason in refused.items():
             outcome = self._outcome(group.numbers[at])
             outcome.succeeded -= 1

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lucille import system
 from lucille.components.indexer import Delete, Failure, Indexer, Operation
 from lucille.document import Document
 from lucille.errors import IndexerError, RunStopped, describe_error
@@ -140,7 +141,7 @@ class _Delivery:
             if self._ends_the_run(error):
                 raise
             if len(positions) == 1:
-                self.refused[positions[0]] = describe_error(error)
+                self.refused[positions[0]] = _explain(error)
             else:
                 self._send_halves(positions)
             return None
@@ -184,6 +185,12 @@ class _Delivery:
 
     def _size(self, position: int) -> int:
         return size_of(self._operations[position])
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"it needs more memory than {system.memory_limit()}"
+    return describe_error(error)
 
 
 def _may_be_too_large(error: Exception) -> bool:

@@ -149,7 +149,9 @@ class IndexerThread:
         except RunStopped:
             pass
         except BaseException as error:
-            self._report(Failed(f"indexing failed: {describe_error(error)}"))
+            self._report(
+                Failed(f"indexing failed: {describe_error(error)}", out_of_memory=isinstance(error, MemoryError))
+            )
         self._abandoned.set()
         try:
             with contextlib.ExitStack() as stack:
