@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import pytest
 
@@ -35,6 +36,7 @@ def test_one_command_gives_cited_passages_and_later_runs_follow_the_folder(proje
         project.write(f"my notes/{name}.md", f"# Note {name}\n\n## Animals\n\nAbout walruses.")
     assert project.lucille("init", "my notes", "--run").returncode == 0
     (project.folder / "my notes/a.md").unlink()
+    project.write("my notes/.git/hidden.txt", "Hidden walruses.")
     project.write("my notes/later/e.txt", "More walruses.")
     project.write("my notes/later/f.csv", "animal,count\nwalruses,3\nseals,4\n")
     lucille.run("lucille.conf").raise_for_status()
@@ -111,7 +113,7 @@ def test_a_missing_plugin_is_named_and_the_rest_runs(project, monkeypatch):
     project.write("data/b.pdf", "%PDF-1.4")
     monkeypatch.setattr(document_sources, "is_installed", lambda component: False)
     config = FirstConfig.for_survey(survey(project.folder / "data", []), Wishes())
-    assert "b.pdf. Run: lucille install documents" in config.notes[0]
+    assert re.search("b.pdf.*lucille install documents", config.notes[0])
     lucille.run(project.write("lucille.conf", config.text(project.folder / "lucille.db"))).raise_for_status()
     assert len(found("apple")) == 1
 

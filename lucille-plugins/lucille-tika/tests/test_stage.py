@@ -132,8 +132,8 @@ def test_the_encoding_of_a_text_file_is_stated_and_never_guessed(extract):
 
 
 def test_markdown_has_a_form_feed_between_pages_and_slides(extract, samples):
-    doc = extract(samples.pdf("One", "", "Three"), format="markdown")
-    assert (doc["text"], doc["content_type"]) == ("One\f\fThree", "application/pdf")
+    doc = extract(samples.pdf(TIDE, "", TIDE), format="markdown")
+    assert (doc["text"], doc["content_type"]) == (f"{TIDE}\f\f{TIDE}", "application/pdf")
     deck = pptx.Presentation()
     for title in ("First", "Second"):
         deck.slides.add_slide(deck.slide_layouts[5]).shapes.title.text = title

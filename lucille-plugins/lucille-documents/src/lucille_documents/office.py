@@ -6,18 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-import office_oxide
-
-from lucille import StageError
-from lucille_documents import markdown
-from lucille_documents.reading import Reading, damaged, parse_date
+from lucille_documents import markdown, ooxml
+from lucille_documents.reading import Reading
 
 Element = dict[str, Any]
 
 _MONOSPACED = re.compile(r"mono(?!type)|courier|consol|menlo|monaco|code", re.IGNORECASE)
-_NOTE_OF_CUT = re.compile(
-    r"\[([^\[\]\n]* not shown . document truncated|output truncated: the document's text[^\]\n]*)\]"
-)
 _TITLE_HALF_POINTS = 36
 
 
@@ -29,7 +23,7 @@ def read_word(content: bytes) -> Reading:
     finds_code = not all(_is_code(element) for element in elements if _text(element).strip())
     letterhead = [part for section in tree["sections"][:1] if (part := section.get("first_page_header"))]
     page = markdown.join(_Writer(finds_code).blocks([*_contents(letterhead), *elements]))
-    return _reading(tree, [page], [elements])
+    return _reading(content, [page], [elements])
 
 
 def read_slides(content: bytes) -> Reading:
@@ -41,33 +35,17 @@ def read_slides(content: bytes) -> Reading:
         elements = sorted(slide["elements"], key=lambda element: element["type"] != "heading")
         elements = [element | {"level": 1} if element["type"] == "heading" else element for element in elements]
         pages.append(markdown.join(writer.blocks([*elements, *(slide.get("speaker_notes") or ())])))
-    return _reading(tree, pages, [slide["elements"] for slide in tree["sections"]])
-
-
-def check_is_whole(text: str) -> None:
-    """Past its limits of nesting and size, the library puts a note in the text in place of the rest."""
-    if found := _NOTE_OF_CUT.search(text):
-        raise StageError(f"it cannot be read whole: {found[1]}")
+    return _reading(content, pages, [slide["elements"] for slide in tree["sections"]])
 
 
 def _tree(content: bytes, kind: Literal["docx", "pptx"]) -> Element:
-    try:
-        with office_oxide.Document.from_bytes(content, kind) as document:
-            check_is_whole(document.plain_text())
-            return document.to_ir()
-    except office_oxide.OfficeOxideError as error:
-        raise damaged(error) from None
+    with ooxml.opened(content, kind) as document:
+        ooxml.check_is_whole(document.plain_text())
+        return document.to_ir()
 
 
-def _reading(tree: Element, pages: list[str], elements_of_pages: list[list[Element]]) -> Reading:
-    about = tree["metadata"]
-    reading = Reading(
-        pages,
-        about.get("title"),
-        about.get("author"),
-        parse_date(about.get("created")),
-        parse_date(about.get("modified")),
-    )
+def _reading(content: bytes, pages: list[str], elements_of_pages: list[list[Element]]) -> Reading:
+    reading = ooxml.described(content, pages)
     for number, elements in enumerate(elements_of_pages):
         if not pages[number] and (images := list(_images(elements))):
             reading.scans[number] = images

@@ -1,42 +1,22 @@
 """Reads Excel workbooks, with each value as Excel shows it."""
 
-import io
 import itertools
 import re
-import zipfile
 from collections.abc import Iterator
 
-import office_oxide
-from lxml import etree
-
-from lucille_documents import markdown, sheets
-from lucille_documents.office import check_is_whole
-from lucille_documents.reading import Reading, damaged, parse_date
+from lucille_documents import markdown, ooxml, sheets
+from lucille_documents.reading import Reading
 
 _CELL = re.compile(r"((?:[^|\\]|\\.)*)\|")
 _ESCAPE = re.compile(r"\\(.)|<br>")
-_PROPERTIES = "docProps/core.xml"
 
 
 def read_workbook(content: bytes) -> Reading:
     # The library's tree of elements stops at 10,000 rows of a sheet. Its Markdown has them all.
-    try:
-        with office_oxide.Document.from_bytes(content, "xlsx") as document:
-            text = document.to_markdown()
-    except office_oxide.OfficeOxideError as error:
-        raise damaged(error) from None
-    check_is_whole(text)
-    pages = [
-        markdown.join(_blocks(sheet)) for sheet in re.split(r"^(?=## )", text, flags=re.MULTILINE) if sheet.strip()
-    ]
-    about = _properties(content)
-    return Reading(
-        pages,
-        about.get("title"),
-        about.get("creator"),
-        parse_date(about.get("created")),
-        parse_date(about.get("modified")),
-    )
+    with ooxml.opened(content, "xlsx") as document:
+        ooxml.check_is_whole(text := document.to_markdown())
+    each_sheet = filter(str.strip, re.split(r"^(?=## )", text, flags=re.MULTILINE))
+    return ooxml.described(content, [markdown.join(_blocks(sheet)) for sheet in each_sheet])
 
 
 def _blocks(sheet: str) -> Iterator[str]:
@@ -60,11 +40,3 @@ def _cells(row: str) -> list[str]:
 
 def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda found: found[1] or " ", text)
-
-
-def _properties(content: bytes) -> dict[str, str]:
-    with zipfile.ZipFile(io.BytesIO(content)) as package:
-        if _PROPERTIES not in package.namelist():
-            return {}
-        root = etree.fromstring(package.read(_PROPERTIES), etree.XMLParser(resolve_entities=False))
-    return {etree.QName(element).localname: element.text or "" for element in root.iterchildren(etree.Element)}

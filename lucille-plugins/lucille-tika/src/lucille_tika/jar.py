@@ -25,7 +25,7 @@ def cached_jar(url: str) -> Path:
     host = urlsplit(url).hostname
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / f"{NAME}.lock"):
+        with FileLock(folder.with_suffix(".lock")):
             if _is_genuine(jar):
                 return jar
             try:

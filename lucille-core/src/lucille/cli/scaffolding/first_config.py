@@ -16,7 +16,7 @@ from lucille.plugins.catalog import PLUGIN_OF, install_hint
 _MOST_PROBLEMS_NAMED = 10
 _MOST_FILES_NAMED = 20
 _READERS = {Kind.PARQUET: "ParquetFileHandler", Kind.VIDEO: "VideoFileHandler"}
-_NEEDS_PLUGIN = f"{install_hint('documents')}, and then this command again with --force."
+_NEEDS_PLUGIN = f"PDF, Office, HTML and mail need a plugin, and then `init --force`. {install_hint('documents')}"
 _ADVICE = {
     Kind.DOCUMENT: _NEEDS_PLUGIN,
     Kind.WORKBOOK: _NEEDS_PLUGIN,
@@ -64,7 +64,10 @@ class FirstConfig:
                 sources.append(table_source(*rest.take_kinds([kind]), wishes))
             elif kind in document_kinds():
                 sources.append(document_source(*rest.take_kinds([kind]), wishes))
-        return cls(sources, list(_notes(rest.files, found.problems)))
+        notes = list(_notes(rest.files, found.problems))
+        if found.root.is_dir() and Kind.DOCUMENT not in document_kinds() and _NEEDS_PLUGIN not in "".join(notes):
+            notes.append(_NEEDS_PLUGIN)
+        return cls(sources, notes)
 
     def text(self, index: Path) -> str:
         connectors = [line for source in self.sources for line in ("", *_connector(source))]
@@ -79,9 +82,6 @@ class FirstConfig:
             *comment("The embedded index: one file, and no server. Plugins add OpenSearch, Solr and others."),
             "indexer.type: SQLite",
             f"sqlite.path: {quoted(index.as_posix())}",
-            "",
-            *comment("One lane on each core."),
-            "worker.threads: auto",
         ]
         return "\n".join(lines) + "\n"
 
@@ -137,4 +137,5 @@ def _connector(source: Source) -> list[str]:
 
 def _pipeline(source: Source) -> list[str]:
     stages = source.stages or ["# { name: stamp, class: Timestamp, destField: indexed_at }"]
-    return block("{", [f"name: {quoted(source.name)}", *block("stages: [", stages, "]")])
+    threads = ["threads: auto  # One lane on each core."] if source.is_slow else []
+    return block("{", [f"name: {quoted(source.name)}", *threads, *block("stages: [", stages, "]")])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lucille.cli.scaffolding.hocon_text import array, block, comment
-from lucille.cli.scaffolding.survey import Survey
+from lucille.cli.scaffolding.survey import TOOL_FOLDERS, Survey
 
 _HIDDEN = (r"[.].*", r"~[$].*")
 
@@ -38,9 +38,7 @@ class Selection:
                 *array("includes", [includes]),
                 *array("excludes", [*_HIDDEN, *excludes]),
             ]
-        if self.found.skipped_folders:
-            lines += array("pathsToSkip", map(str, self.found.skipped_folders))
-        return lines
+        return [*lines, *array("excludeFolders", [r"[.].*", *TOOL_FOLDERS])]
 
 
 def _as_setting(path: Path) -> str:

@@ -12,8 +12,7 @@ from typing import BinaryIO, cast
 from lucille.cli.terminal import plural
 
 READ_ERRORS = (OSError, EOFError, zlib.error)
-
-_TOOL_FOLDERS = {"__MACOSX", "__pycache__", "node_modules", "venv"}
+TOOL_FOLDERS = ("__MACOSX", "__pycache__", "node_modules", "venv")
 
 
 class Kind(Enum):
@@ -72,7 +71,6 @@ class Survey:
     encoding: str | None = None
     """That of the text files which state none, if the user gave one."""
     files: list[File] = field(default_factory=list)
-    skipped_folders: list[Path] = field(default_factory=list)
     own_files: list[Path] = field(default_factory=list)
     """What Lucille writes, or will, inside the folder."""
     problems: dict[Path, str] = field(default_factory=dict)
@@ -89,13 +87,10 @@ def survey(root: Path, written: Collection[Path], encoding: str | None = None) -
     found.own_files = [path for path in sorted(own) if path.is_relative_to(root.resolve())]
 
     def cannot_list(error: OSError) -> None:
-        found.skipped_folders.append(Path(error.filename))
         found.problems[Path(error.filename)] = error.strerror or str(error)
 
     for folder, folders, names in os.walk(root, onerror=cannot_list):
-        skipped = {name for name in folders if name.startswith(".") or name in _TOOL_FOLDERS}
-        found.skipped_folders += [Path(folder, name) for name in sorted(skipped)]
-        folders[:] = sorted(set(folders) - skipped)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in TOOL_FOLDERS)
         real_folder = Path(folder).resolve()
         for name in sorted(names):
             if not name.startswith((".", "~$")) and real_folder / name not in own:
