@@ -25,6 +25,7 @@ from lucille import (
     IndexerError,
     LucilleError,
     SearchQuery,
+    StoredId,
     Upsert,
 )
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
@@ -92,7 +93,7 @@ class TestContract(IndexerContract):
 
     @pytest.fixture
     def indexer(self, path):
-        return SQLiteIndexer(path=str(path), vector_fields=["embeddings"])
+        return SQLiteIndexer(path=str(path))
 
     def read_back(self, indexer):
         with EmbeddedIndex(indexer.path) as index:
@@ -365,6 +366,18 @@ class TestChanges:
         [failure] = write(SQLiteIndexer(path=str(path)), [{"id": "a"}, large])
         assert (failure.position, "101 MB" in failure.reason, "limit is 100 MB" in failure.reason) == (1, True, True)
 
+    @pytest.mark.parametrize("search_fields", [[], ["text", "readers"]])
+    def test_readers_are_cleared_and_all_else_stays(self, build, path, search_fields):
+        docs = [{"id": key, "text": "sea", "readers": ["ada"], "v": VECTOR} for key in "ab"]
+        index = build(by_field("readers", "none"), docs, search_fields=search_fields)
+        indexer = SQLiteIndexer(path=str(path))
+        indexer.clear_readers(None, [StoredId("a"), StoredId("absent")])
+        indexer.stop()
+        assert list(index.documents()) == [docs[0] | {"readers": []}, docs[1]]
+        assert ids(index.search("sea", filters={"readers": "ada"})) == ["b"]
+        build(by_field("readers", "ada"))
+        assert terms_in(path) == [("a", "sea", "body", 0)]
+
     def test_a_long_text_loses_no_word(self):
         assert Analyzer("en").terms("moon\nsea " * 30_000).split() == ["moon", "sea"] * 30_000
 
@@ -409,6 +422,7 @@ class TestChanges:
         script = f"""
 import os
 from lucille import Document, Upsert
+from lucille import IndexingOptions, StoredId
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 indexer = SQLiteIndexer(path={str(path)!r})
 indexer.send_to_index([Upsert(None, "a", {{"text": "sea"}}, Document("a"))])
@@ -439,6 +453,13 @@ class TestVectors:
             VectorField("v", "new", 2, 1): 1,
             VectorField("short", None, 2, 1): 1,
         }
+
+    def test_the_indexer_block_says_which_lists_are_vectors(self, write, path):
+        doc = {"id": "a", "embeddings": [0.5, 0.5], "short": [1, 2], "samples": VECTOR, "at": [0.5, 0.5]}
+        options = {"vectorFields": ["short"], "storedOnlyVectors": ["samples"]}
+        write(SQLiteIndexer(path=str(path)), [doc], config={"indexer": options})
+        with EmbeddedIndex(path) as index:
+            assert [field.name for field in index.vector_fields()] == ["embeddings", "short"]
 
     def test_of_children_and_with_a_filtered_model(self, build):
         children = [{"id": "c"}, {"id": "d", "v": VECTOR}]
@@ -515,6 +536,7 @@ class TestFormat1:
         killed(f"""
 import os
 from lucille.embedded import migration
+from lucille import IndexingOptions, StoredId
 from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 migration.write_meta = lambda *_: os.kill(os.getpid(), 9)
 SQLiteIndexer(path={str(path)!r}).prepare()

@@ -79,9 +79,10 @@ class _Findings(Struct, gc=False):
 class RowMaker:
     """Takes a document's vectors out, and makes JSON and terms of the rest."""
 
-    def __init__(self, recipe: Recipe, vector_fields: Collection[str]) -> None:
+    def __init__(self, recipe: Recipe, vector_fields: Collection[str], stored_only: Collection[str] = ()) -> None:
         self._recipe = recipe
         self._vector_fields = frozenset(vector_fields)
+        self._stored_only = frozenset(stored_only)
 
     def row(self, upsert: Upsert) -> Row:
         """Raises ValueError for a document that cannot be stored."""
@@ -123,13 +124,19 @@ class RowMaker:
             if isinstance(value, list | tuple) and value and isinstance(value[0], float | int):
                 model = unfiltered.get(name + MODEL_SUFFIX)
                 model = model if isinstance(model, str) else ""
-                if name in self._vector_fields or _looks_like_vector(value, 2 if model else MIN_VECTOR_LENGTH):
+                if self._is_vector(name, value, model):
                     found.vectors.append(Vector(child, name, model, _pack(name, value)))
                     kept = {key: item for key, item in kept.items() if key != name}
                     found.skipped.add(name + MODEL_SUFFIX)
                     continue
             found.look_into(name, value, depth=0)
         return kept
+
+    def _is_vector(self, name: str, values: Collection[object], model: str) -> bool:
+        if name in self._vector_fields or name in self._stored_only:
+            return name in self._vector_fields
+        min_length = 2 if model or "embedding" in name.lower() or name == "vector" else MIN_VECTOR_LENGTH
+        return len(values) >= min_length and set(map(type, values)) - {int} == {float}
 
 
 @functools.lru_cache(maxsize=256)
@@ -144,10 +151,6 @@ def stored_id(doc_id: str) -> str:
 
 def original_id(stored: str) -> str:
     return _SPELT_HALF.sub(lambda half: chr(int(half[1], 16)), stored)
-
-
-def _looks_like_vector(values: Collection[object], min_length: int) -> bool:
-    return len(values) >= min_length and set(map(type, values)) - {int} == {float}
 
 
 def _pack(name: str, values: Collection[float]) -> bytes:

@@ -15,7 +15,7 @@ from lucille.embedded.filters import exact_values
 from lucille.embedded.format import connect, create_tables, is_empty, write_meta
 from lucille.embedded.migration import bring_up_to_date, recipe_key
 from lucille.embedded.rows import Row, Vector
-from lucille.embedded.texts import Recipe, finder_for
+from lucille.embedded.texts import Recipe, TextFinder, finder_for
 
 _ROWS_PER_STATEMENT = 1024
 _KEYS_PER_DELETION = 4096
@@ -66,6 +66,20 @@ class EmbeddedWriter:
             if rows:
                 self._add(index, rows)
 
+    def clear_readers(self, index: str, ids: Sequence[str]) -> None:
+        """Empties the field `readers` of those documents that exist."""
+        with self._transaction():
+            for doc_id in ids:
+                found = self._database.execute(
+                    "SELECT documents.key, fields, recipes.recipe FROM documents"
+                    " JOIN recipes ON recipes.key = documents.recipe WHERE id = ? AND index_name = ?",
+                    (doc_id, index),
+                )
+                for key, old, recipe in found.fetchall():
+                    fields = msgspec.json.decode(old, type=dict[str, msgspec.Raw]) | {"readers": []}
+                    self._replace_readers(key, old, msgspec.json.encode(fields).decode(), finder_for(recipe))
+                    self._database.execute("DELETE FROM lookups WHERE document = ? AND field = 'readers'", (key,))
+
     def write_meta(self, name: str, value: str) -> None:
         write_meta(self._database, name, value)
 
@@ -110,6 +124,13 @@ class EmbeddedWriter:
         self._add_vectors([(key, vector) for key, row in rows for vector in row.vectors])
         if lookup_fields := self._list("SELECT json_group_array(name) FROM lookup_fields"):
             self._add_lookups([(key, row.id, row.fields) for key, row in rows], lookup_fields)
+
+    def _replace_readers(self, key: int, old: str, new: str, finder: TextFinder) -> None:
+        self._database.execute("UPDATE documents SET fields = ? WHERE key = ?", (new, key))
+        if finder.is_searched("readers"):
+            for command, fields in ("delete", old), (None, new):
+                self._insert("texts", [(key, *finder.terms(fields))])
+                self._apply_texts(command)
 
     def _apply_texts(self, command: str | None) -> None:
         """Adds the terms in `texts`, or deletes them. It is one statement, as FTS5 makes a segment for each."""

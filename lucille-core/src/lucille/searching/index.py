@@ -12,6 +12,7 @@ from lucille.components.search import Hit, SearchQuery
 from lucille.embedded import EmbeddedIndex
 from lucille.embedded.filters import Filters, as_texts
 from lucille.embedded.format import NotADatabaseError
+from lucille.embedded.rows import MIN_VECTOR_LENGTH
 from lucille.errors import LucilleError
 from lucille.plugins.context import release
 from lucille.plugins.environment import Environment
@@ -78,6 +79,11 @@ class SearchIndex:
     def _by_meaning(self, query: str, limit: int, filters: Mapping[str, Sequence[str]]) -> list[list[Hit]]:
         """A ranking for each model, as the cosines of different models do not compare."""
         fields = self.backend.vectors(self._embedder.fields)
+        if self._embedder.fields and not fields:
+            raise LucilleError(
+                f'the index has no vectors in "{self._embedder.fields[0]}": run the config, and if they are shorter '
+                f"than {MIN_VECTOR_LENGTH} numbers, name the field in indexer.vectorFields"
+            )
         if not (models := self._embedder.models(fields)):
             advice = "search with the config that made it, or " if fields else ""
             raise LucilleError(

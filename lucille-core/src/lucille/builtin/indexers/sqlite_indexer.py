@@ -75,8 +75,14 @@ class SQLiteIndexer(Indexer):
     def __post_init__(self) -> None:
         self._recipe = Recipe(self.language, tuple(self.title_fields), tuple(self.search_fields))
         self._rows = RowMaker(self._recipe, self.vector_fields)
+        self._shared_settings: list[list[str]] = []
         self._writer: EmbeddedWriter | None = None
         self._reader: EmbeddedIndex | None = None
+
+    def check(self) -> None:
+        options = self.context.indexing
+        self._rows = RowMaker(self._recipe, [*self.vector_fields, *options.vector_fields], options.stored_only_vectors)
+        self._shared_settings = [options.vector_fields, options.stored_only_vectors]
 
     def target(self) -> str:
         return str(Path(self.path).resolve())
@@ -91,7 +97,9 @@ class SQLiteIndexer(Indexer):
         return repr((identity, self.search_fields, self.title_fields, self.vector_fields))
 
     def fingerprint(self) -> str | None:
-        return None if self.language == "en" else f"language {self.language}"
+        if self.language == "en" and not any(self._shared_settings):
+            return None
+        return repr((self.language, self._shared_settings))
 
     def local_files(self) -> list[Path]:
         path = Path(self.path).resolve()
@@ -126,6 +134,10 @@ class SQLiteIndexer(Indexer):
         if self._writer is not None:
             with self._explained():
                 self._writer.flush()
+
+    def clear_readers(self, index: str | None, documents: Sequence[StoredId]) -> None:
+        with self._explained():
+            self._opened().clear_readers(index or DEFAULT_INDEX, [stored_id(each.id) for each in documents])
 
     def list_ids(self, index: str | None) -> Iterator[StoredId]:
         # No read stays open between pages, so the caller may write meanwhile.
