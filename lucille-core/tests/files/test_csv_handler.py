@@ -57,6 +57,7 @@ def test_a_row_becomes_fields_in_order(read):
         "Teas\n" + CLEAN.replace(",", ";"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", ", ").replace("Sencha", '"Sencha"'),
     ],
 )
 def test_a_file_as_people_save_it_gives_the_clean_documents(read, content, options):

@@ -42,7 +42,6 @@ BAD_RECORDS = [
     '{"id": "x",}',
     "{'id': 'x'}",
     '{"id": "x", "v": NaN}',
-    '{"id": "x", "v": "\\ud800"}',
     '{"id": "x", "___children": [1]}',
     '{"id": "x", "v": ' + "[" * 300 + "]" * 300 + "}",
     '{"id": "x", "v": ' + "[" * 30_000 + "]" * 30_000 + "}",
@@ -74,6 +73,15 @@ def test_a_bad_element_of_a_one_line_array_fails_alone(read):
     documents, rejected = read('[{"id":"a"},{"id":x,"v":"}"},[1],{"id":"b"}]')
     assert documents == [{"id": "a"}, {"id": "b"}]
     assert [(each.id, each.content) for each in rejected] == [("f.json:1", '{"id":x,"v":"}"}'), ("f.json:1#2", "[1]")]
+
+
+def test_a_fault_is_shown(read):
+    assert "invalid character at 'NaN}'" in read('{"id": "é", "v": NaN}')[1][0].reason
+
+
+def test_half_an_emoji_does_not_cost_the_record(read):
+    [doc], _ = read(r'{"id": "a", "v": "\ud83d\ude00 \\ud83d \uD83D"}')
+    assert doc["v"] == "😀 \\ud83d \ufffd"
 
 
 def test_text_after_an_object_is_reported(read):

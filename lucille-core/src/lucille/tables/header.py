@@ -33,6 +33,11 @@ class SampleRow(NamedTuple):
     def filled(self) -> list[str]:
         return [text for cell in self.cells if (text := cell.strip())]
 
+    @property
+    def is_spaced(self) -> bool:
+        """Whether a space follows each separator."""
+        return len(self.cells) > 1 and all(cell.startswith(" ") for cell in self.cells[1:])
+
 
 class AmbiguousHeader(LucilleError):
     """Either of two rows could be the header."""
@@ -92,7 +97,7 @@ def _are_titles(above: Sequence[SampleRow], wide: SampleRow, below: Sequence[Sam
     if len(first.cells) == 2 and not first.cells[0] and len(above) == 1 and not _common_names(wide):
         return wide.after_gap  # The first column has no name, as when pandas writes its index.
     # In `Smith, John` the comma may be part of the one value of a file with one column.
-    may_be_prose = len(first.cells) == 1 and all(cell.startswith(" ") for cell in wide.cells[1:])
+    may_be_prose = len(first.cells) == 1 and wide.is_spaced
     score = _common_names(wide) if may_be_prose else _header_score(wide, below)
     if score > 0 or (wide.after_gap and not may_be_prose and (score == 0 or not is_padded)):
         return True
@@ -110,7 +115,7 @@ def _skip_wide_notes(rows: Sequence[SampleRow], start: int, most: int) -> int:
     for position in range(start + 1, min(start + 1 + _MAX_NOTES, len(rows) - 1)):
         previous, row, below = rows[position - 1], rows[position], rows[position + 1 :]
         is_heading = most == 1 and " " in previous.filled[0]
-        has_stray_space = _has_spaces_after_separators(previous) and not _has_spaces_after_separators(row)
+        has_stray_space = previous.is_spaced and not row.is_spaced
         if not (_is_note(previous) or is_heading or has_stray_space or row.after_gap):
             break
         if len(row.filled) == most and not _is_note(row) and _header_score(row, below) > 0:
@@ -162,7 +167,3 @@ def _is_note(row: SampleRow) -> bool:
 def _reads_as_title(text: str) -> bool:
     words = text.split()
     return len(words) > 2 or (len(words) == 2 and bool(is_number(words[1])))
-
-
-def _has_spaces_after_separators(row: SampleRow) -> bool:
-    return len(row.cells) > 1 and all(cell.startswith(" ") for cell in row.cells[1:])

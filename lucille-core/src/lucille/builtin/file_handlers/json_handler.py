@@ -1,5 +1,6 @@
 """The JSON handler."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -14,6 +15,7 @@ from lucille.java import as_text
 from lucille.tables import IdRule
 
 _decode = msgspec.json.Decoder().decode
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f]..)", re.IGNORECASE)
 
 
 class JsonFileHandler(FileHandler):
@@ -69,8 +71,8 @@ class JsonFileHandler(FileHandler):
                 yield doc
 
     def fingerprint(self) -> str:
-        # Under another encoding, files with a byte-order mark were once read wrongly.
-        return super().fingerprint() + ("" if self.encoding == "utf-8" else ":2")
+        is_affected = self.encoding != "utf-8" or bool(self._ids.fields)
+        return super().fingerprint() + (":2" if is_affected else "")
 
     def _read_apart(self, text: str | None) -> Iterator[tuple[str | None, Document | str]]:
         """Reads what is not one good record: a blank line, several records on a line, or a bad one.
@@ -100,8 +102,8 @@ class JsonFileHandler(FileHandler):
             check_values(text)
         try:
             fields = _decode(text)
-        except msgspec.DecodeError as error:
-            raise ValueError(f"it is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
+        except msgspec.DecodeError:
+            fields = _decode_leniently(text)
         if type(fields) is not dict:
             raise ValueError("it is not a JSON object")
         if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
@@ -131,3 +133,16 @@ class JsonFileHandler(FileHandler):
             fields.pop(name, None)
         fields["id"] = doc_id
         return fields
+
+
+def _decode_leniently(text: str) -> Any:
+    """Reads half of a surrogate pair, as in an emoji that was cut, as U+FFFD. Raises ValueError for any other fault."""
+    text = _ESCAPE.sub(lambda escape: "\ufffd" if escape["half"] else escape[0], text)
+    try:
+        return _decode(text)
+    except msgspec.DecodeError as error:
+        problem = str(error).removeprefix("JSON is malformed: ")
+    if place := re.search(r" \(byte (\d+)\)$", problem):
+        found = text.encode()[int(place[1]) :][:12].decode(errors="ignore")
+        problem = f"{problem[: place.start()]} at {found!r}{place[0]}"
+    raise ValueError(f"it is not valid JSON: {problem}")

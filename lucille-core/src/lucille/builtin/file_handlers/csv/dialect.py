@@ -29,6 +29,8 @@ class Dialect:
     separator: str
     quotes: bool
     escapes: bool
+    spaced: bool = False
+    """Whether a space follows each separator, as in `a, b`, and is no part of the cell."""
 
     def reader(self, lines: Iterable[str], *, strict: bool = True) -> "_csv.Reader":
         return _csv.reader(
@@ -37,5 +39,6 @@ class Dialect:
             quotechar='"' if self.quotes else None,
             quoting=_csv.QUOTE_MINIMAL if self.quotes else _csv.QUOTE_NONE,
             escapechar="\\" if self.escapes else None,
+            skipinitialspace=self.spaced,
             strict=strict,
         )

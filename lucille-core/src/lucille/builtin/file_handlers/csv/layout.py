@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lucille.builtin.file_handlers.csv.dialect import Dialect
 from lucille.tables import SAMPLE_ROWS, AmbiguousHeader, find_header, sample_rows
@@ -43,7 +43,8 @@ def find_layout(
         found: Layout | AmbiguousHeader
         try:
             titles = 0 if header_line else find_header(rows, has_ids)
-            found = Layout(dialect, rows[titles].line - 1, has_title=titles > 0)
+            header = rows[titles]
+            found = Layout(replace(dialect, spaced=header.is_spaced), header.line - 1, has_title=titles > 0)
         except AmbiguousHeader as error:  # It matters only if this dialect turns out to be the file's.
             titles, found = rows.index(error.second), error
         rows = rows[titles:]

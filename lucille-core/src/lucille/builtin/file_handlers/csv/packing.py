@@ -57,7 +57,8 @@ class RowPacker:
 
     @staticmethod
     def can_pack(dialect: Dialect, mapper: RowMapper) -> bool:
-        return dialect.quotes and not dialect.escapes and not dialect.separator.isdigit() and mapper.has_plain_ids
+        is_usual = dialect.quotes and not (dialect.escapes or dialect.spaced or dialect.separator.isdigit())
+        return is_usual and mapper.has_plain_ids
 
     def pack(self, block: str, first_number: int, first_line: int) -> Packed | None:
         lines, separator = block.split("\n"), self._dialect.separator
