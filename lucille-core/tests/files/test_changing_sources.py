@@ -11,6 +11,7 @@ import pytest
 
 import lucille
 from lucille import Document, FileHandler, FileInfo, Stage, Storage, publish_file
+from lucille.builtin.connectors.file_connector import FileConnector
 from lucille.builtin.local_storage import LocalStorage
 from lucille_testing import attach_context
 from lucille_testing.contracts.connector import RecordingPublisher
@@ -161,3 +162,39 @@ def test_any_storage_can_tell_a_change_from_its_listing(write):
     assert not Storage.has_changed(storage, FileInfo(f"{listed.uri}.gone", "gone", 1, 1))
     path.write_text("longer")
     assert Storage.has_changed(storage, listed)
+
+
+class TestOnlyChangedPaths:
+    def read(self, *paths, own_files=(), **settings):
+        class Recording(RecordingPublisher):
+            complete = "all"
+
+            def listing_partial(self, complete=()):
+                self.complete = [uri.partition("/in/")[2] for uri in complete]
+
+        attach_context(connector := FileConnector.from_config({"paths": ["in"], **settings}))
+        connector.context.storage("in").context.own_files = tuple(Path(each).resolve() for each in own_files)
+        connector.execute_changes(publisher := Recording(), [Path("in", each).absolute() for each in paths])
+        return sorted(key.partition("/in/")[2] for key in publisher.items), publisher.complete
+
+    def test_are_read_once_and_count_as_listed(self, write):
+        write("in/a.txt"), write("in/b.txt"), write("in/x/c.txt"), write("in/x/y/d.txt")
+        assert self.read("a.txt", "x/c.txt", "x", "gone/e.txt") == (
+            ["a.txt", "x/c.txt", "x/y/d.txt"],
+            ["a.txt", "gone/e.txt", "x"],
+        )
+
+    def test_give_nothing_that_a_whole_pass_leaves_out(self, write):
+        paths = ["old/x/a.txt", ".git/b.txt", "c.bak", "out.db-wal", "state/d.txt"]
+        for path in paths:
+            write(f"in/{path}")
+        Path("in/link").symlink_to(write("elsewhere/e.txt").parent)
+        filters = {"pathsToSkip": ["in/old"], "excludeFolders": ["[.].*"], "excludes": [".*bak"]}
+        own_files = ["in/out.db", "in/state"]
+        assert self.read(*paths, "link", "link/e.txt", own_files=own_files, filterOptions=filters)[0] == []
+
+    def test_give_way_to_a_whole_pass_where_ids_may_clash(self, write):
+        write("in/a.csv", "k\n1\n"), write("in/b.txt")
+        assert self.read("a.csv", fileHandlers={"csv": {}})[1] == self.read("")[1] == "all"
+        assert self.read("b.txt", fileHandlers={"csv": {}})[1] == ["b.txt"]
+        assert self.read("a.csv", fileHandlers={"csv": {"idsByPath": True}})[1] == ["a.csv"]

@@ -51,6 +51,27 @@ class LocalStorage(Storage):
                     raise
                 yield Unlisted(folder_uri, error.strerror or str(error))
 
+    def list_part(self, root_uri: str, path: Path, skip: Callable[[str], bool]) -> Iterator[FileInfo | Unlisted]:
+        """Yields what `list_files` would for the folder `root_uri`, at or below one path in it, which may be gone."""
+        root, uri = Path(to_path(root_uri)), path_to_uri(str(path))
+        own_files = self._own_files_below(root, root_uri)
+        try:
+            if skip(root_uri) or uri in own_files:
+                return
+            for folder in reversed(path.parents[: len(path.parts) - len(root.parts) - 1]):
+                folder_uri = path_to_uri(str(folder))
+                if skip(folder_uri) or folder_uri in own_files or folder.is_symlink():
+                    return
+            status = path.lstat()
+            if stat.S_ISDIR(status.st_mode):
+                yield from self.list_files(uri, skip)
+            else:
+                yield from self._describe_other(path, uri, status)
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        except OSError as error:
+            yield Unlisted(uri, error.strerror or str(error))
+
     def _own_files(self) -> list[Path]:
         return [Path(f"{path}{suffix}") for path in self.context.own_files for suffix in _SIDE_FILES]
 

@@ -117,6 +117,13 @@ class Publisher(ABC):
     def keep(self, key: str) -> None:
         """Says that an item is still in the source though it is not read, so that sync keeps its documents."""
 
+    def revoke(self, key: str) -> None:  # noqa: B027 - only sync knows what an item became
+        """Under sync, gives the outputs of an item, or of all items below this key up to a slash, `readers: []`.
+
+        Call it before publishing an item whose readers have changed, so that its old outputs are hidden even if the new
+        ones fail. What was remembered with it is forgotten.
+        """
+
     @abstractmethod
     def listing_complete(self) -> None:
         """Says that the whole source was seen. Only then does sync delete the documents that were absent."""

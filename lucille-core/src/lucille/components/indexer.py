@@ -162,6 +162,13 @@ class Indexer(Component):
         """For `lucille search`: the best documents of `default_index()` for one query, the best first."""
         raise NotImplementedError
 
+    def clear_readers(self, index: str | None, documents: Sequence[StoredId]) -> None:
+        """Sets `readers` to an empty list in those of these documents that exist, and leaves all else in them as it is.
+
+        Sync calls it when a file's readers have changed. Without this method, it deletes the documents instead.
+        """
+        raise NotImplementedError
+
     def write_mark(self, key: str, value: str) -> None:
         """Keeps a short text inside `default_index()`, where no search finds it and a backup includes it.
 

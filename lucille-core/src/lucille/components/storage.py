@@ -22,6 +22,8 @@ class FileInfo:
     created_ns: int | None = None
     tag: str = ""
     """Anything else that changes when the content does, such as an ETag."""
+    readers: tuple[str, ...] | None = None
+    """Who can read it. FileConnector fills this in for `readPermissions`."""
 
 
 @dataclass(frozen=True)

@@ -178,6 +178,10 @@ class PipelinePublisher(SetUpPublisher):
         self._outbox.note(ListingComplete())
         self._changes.listed("whole")
 
+    def revoke(self, key: str) -> None:
+        self._raise_if_stopping()
+        self._changes.revoke(key)
+
     def listing_partial(self, complete: Sequence[str] = ()) -> None:
         self._raise_if_stopping()
         self._changes.listed("partial", complete)

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -27,8 +28,12 @@ from lucille.builtin.connectors.file_filter import FileFilter, folder_key
 from lucille.builtin.connectors.file_options import FileOptions, FileState, FilterOptions
 from lucille.builtin.connectors.file_reader import FileReader, Reading, explain, location_of, tombstone
 from lucille.builtin.connectors.overlap import run_overlapped
+from lucille.builtin.connectors.readers import digest_readers, with_readers
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
-from lucille.builtin.file_uris import reference_to_uri, scheme_of, to_path
+from lucille.builtin.file_uris import path_to_uri, reference_to_uri, scheme_of, to_path
+from lucille.builtin.local_storage import LocalStorage
+from lucille.builtin.permissions import Permissions
+from lucille.system import IS_POSIX
 
 MAX_PREFETCH_BYTES = 4 * 2**20
 
@@ -69,7 +74,10 @@ class FileConnector(ReadsFiles, Connector):
         self._roots = [self._resolve(path, at=("paths", position)) for position, path in enumerate(self.paths)]
         self._done_folder = self._move_target(self.file_options.move_to_after_processing, "moveToAfterProcessing")
         self._error_folder = self._move_target(self.file_options.move_to_error_folder, "moveToErrorFolder")
+        self._move_targets = [folder for folder in (self._done_folder, self._error_folder) if folder]
         self._handlers = HandlersByExtension(self.file_handlers, self.context)
+        if self.file_options.read_permissions and (len(self.local_sources()) < len(self._roots) or not IS_POSIX):
+            raise ConfigError("is only for local files on Linux or macOS", at=("fileOptions", "readPermissions"))
 
     def roots(self) -> Sequence[str]:
         return self._roots
@@ -117,29 +125,70 @@ class FileConnector(ReadsFiles, Connector):
         return target
 
     def execute(self, publisher: Publisher) -> None:
-        filters, options = self.filter_options, self.file_options
+        filters = self.filter_options
         if filters.last_published_cutoff is not None and self.state is None:
             self.context.log.warning("filterOptions.lastPublishedCutoff has no effect without a block `state {}`")
-        targets = [folder for folder in (self._done_folder, self._error_folder) if folder]
-        self._filter = FileFilter(filters, targets)
-        self._reader = FileReader(options, self._handlers, self._filter, self.doc_id_prefix, self.context)
-        self._settings_digest = self._digest_settings()
-        self._listed_all = True
+        self._begin_pass()
         for root in self._roots:
             storage = self.context.storage(root)
-            files = self._list(publisher, storage, root)
-            if storage.concurrent_reads > 1:
-                run_overlapped(partial(self._publish, publisher, storage), files, storage.concurrent_reads)
-            else:
-                for file in files:
-                    if self._done_folder or not self._skip_if_unchanged(publisher, file):
-                        self._publish(publisher, storage, file)
-        if targets and not filters.send_tombstones:
+            self._revoke_if_locked(publisher, root)
+            listing = partial(storage.list_files, root, partial(self._filter.skips, root))
+            self._read_listing(publisher, storage, _explained(listing, root))
+        if self._move_targets and not filters.send_tombstones:
             return  # A file that is absent may only have been moved away.
-        if self._listed_all:
-            publisher.listing_complete()
-        else:
+        if self._unlisted:
             publisher.listing_partial()
+        else:
+            publisher.listing_complete()
+
+    def execute_changes(self, publisher: Publisher, paths: Sequence[Path]) -> None:
+        self._begin_pass()
+        changed = set(paths)
+        outermost = sorted(path for path in changed if changed.isdisjoint(path.parents))
+        roots = [(root, Path(to_path(root))) for root in self._roots if scheme_of(root) == "file"]
+        has_whole_root = any(folder in changed or not folder.exists() for _, folder in roots)
+        if has_whole_root or self._move_targets or self.collapse or any(map(self._may_have_namesake, outermost)):
+            self.execute(publisher)
+            return
+        complete = []
+        for root, folder in roots:
+            storage = self.context.storage(root)
+            assert isinstance(storage, LocalStorage)
+            for path in outermost:
+                if path.is_relative_to(folder):
+                    uri, unlisted_before = path_to_uri(str(path)), self._unlisted
+                    listing = partial(storage.list_part, root, path, partial(self._filter.skips, root))
+                    self._read_listing(publisher, storage, _explained(listing, uri))
+                    if self._unlisted == unlisted_before:
+                        complete.append(uri)
+        publisher.listing_partial(complete)
+
+    def _may_have_namesake(self, path: Path) -> bool:
+        """Whether records at this path may get ids from a file's name, so that only a whole pass shows a clash."""
+        if path.is_file() and not self._reader.is_packed(path.name):
+            handlers = [self._handlers.find(path.name)]
+        else:
+            handlers = [self._handlers.find(f".{extension}") for extension in self.file_handlers]
+        return any(
+            each and each.id_stem("a/x") is not None and each.id_stem("a/x") == each.id_stem("b/x") for each in handlers
+        )
+
+    def _begin_pass(self) -> None:
+        options = self.file_options
+        self._filter = FileFilter(self.filter_options, self._move_targets)
+        self._reader = FileReader(options, self._handlers, self._filter, self.doc_id_prefix, self.context)
+        self._settings_digest = self._digest_settings()
+        self._permissions = Permissions() if options.read_permissions else None
+        self._unlisted = 0
+
+    def _read_listing(self, publisher: Publisher, storage: Storage, listing: Iterator[FileInfo | Unlisted]) -> None:
+        files = self._select(publisher, listing)
+        if storage.concurrent_reads > 1:
+            run_overlapped(partial(self._publish, publisher, storage), files, storage.concurrent_reads)
+        else:
+            for file in files:
+                if self._done_folder or not self._skip_if_unchanged(publisher, file):
+                    self._publish(publisher, storage, file)
 
     def _digest_settings(self) -> str:
         """A digest of the settings that decide a file's documents. It is part of every file's version."""
@@ -151,27 +200,37 @@ class FileConnector(ReadsFiles, Connector):
         return hashlib.blake2b(settings.encode(), digest_size=8).hexdigest()
 
     def _version(self, file: FileInfo) -> str:
-        return f"{file.size}:{file.modified_ns}:{file.tag}:{self._settings_digest}"
+        version = f"{file.size}:{file.modified_ns}:{file.tag}:{self._settings_digest}"
+        return version if file.readers is None else f"{version}:{digest_readers(file.readers)}"
 
-    def _list(self, publisher: Publisher, storage: Storage, root: str) -> Iterator[FileInfo]:
+    def _select(self, publisher: Publisher, listing: Iterator[FileInfo | Unlisted]) -> Iterator[FileInfo]:
         """Yields the files to read, and accounts for the others."""
-        for found in _listing(storage, root, partial(self._filter.skips, root)):
+        for found in listing:
             if isinstance(found, Unlisted):
-                self._listed_all = False
+                self._unlisted += 1
                 publisher.reject(self._reader.doc_id(found.uri), f"cannot list {found.uri}: {found.reason}")
-            elif self._filter.accepts_all:
+                self._revoke_if_locked(publisher, found.uri)
+                continue
+            if self._permissions is not None:
+                found.readers = _readers_of(found, self._permissions)
+            if self._filter.accepts_all:
                 yield found
             elif not self._filter.accepts_name(found):
                 self.context.count("filtered files")
                 if self.sync is None:
                     publisher.keep(found.uri)  # A tombstone would say that the file is gone.
-            elif self._filter.is_too_old(found):
+            elif self._filter.is_too_old(found) and not _has_other_readers(publisher, found):
                 self.context.count("filtered files")
                 publisher.keep(found.uri)
                 if publisher.remembered(found.uri):
                     self._claim_ids(publisher, found)
             else:
                 yield found
+
+    def _revoke_if_locked(self, publisher: Publisher, uri: str) -> None:
+        """Hides the documents below a folder that this run is locked out of, as their readers cannot be known."""
+        if self._permissions is not None and _is_locked(to_path(uri)):
+            publisher.revoke(uri)
 
     def _skip_if_unchanged(self, publisher: Publisher, file: FileInfo) -> bool:
         return self._claim_ids(publisher, file) and publisher.skip_if_unchanged(file.uri, self._version(file))
@@ -180,16 +239,18 @@ class FileConnector(ReadsFiles, Connector):
         """Keeps a file that may not be read from losing its records' ids to a namesake. False if it has lost them."""
         if not self.file_handlers:
             return True
-        if not self._reader.is_packed(file):
+        if not self._reader.is_packed(file.name):
             return self._reader.claim_ids([file.uri])
         known = publisher.remembered(file.uri)
         if known is None or known.version != self._version(file):
             return True
-        return self._reader.claim_ids(known.data or [])
+        return self._reader.claim_ids((known.data or {}).get("claimants", []))
 
     def _publish(
         self, publisher: Publisher, storage: Storage, file: FileInfo, wait_for_turn: Callable[[], object] | None = None
     ) -> None:
+        if _has_other_readers(publisher, file):
+            publisher.revoke(file.uri)
         with publisher.item(file.uri, self._version(file)) as item:
             if self._done_folder:
                 item.on_confirmed(partial(self._move, storage, file, self._done_folder))
@@ -208,10 +269,11 @@ class FileConnector(ReadsFiles, Connector):
                 wait_for_turn()
             reading = Reading()
             for record in self._reader.read(file, open_file, reading):
-                publisher.publish_record(record)
+                publisher.publish_record(record if file.readers is None else with_readers(record, file.readers))
                 del record  # Or a large one would stay in memory while the next is loaded.
-            if reading.claimants:
-                item.remember(reading.claimants)
+            if reading.claimants or file.readers is not None:
+                readers = None if file.readers is None else digest_readers(file.readers)
+                item.remember({"claimants": reading.claimants, "readers": readers})
             if needs_bytes and storage.changes_in_place and _has_changed(storage, file):
                 item.incomplete()
                 reason = f"{file.uri} changed while it was read, so the next run reads it again"
@@ -231,6 +293,27 @@ class FileConnector(ReadsFiles, Connector):
             raise ConnectorError(f"cannot move {file.uri} to {folder}: {explain(error)}") from error
 
 
+def _readers_of(file: FileInfo, permissions: Permissions) -> tuple[str, ...]:
+    try:
+        return permissions.readers(to_path(file.uri))
+    except OSError:
+        return ()  # In doubt, nobody is named.
+
+
+def _has_other_readers(publisher: Publisher, file: FileInfo) -> bool:
+    """Whether the index may hold documents of this file with readers that it no longer has."""
+    if file.readers is None or (known := publisher.remembered(file.uri)) is None:
+        return False
+    return bool((known.data or {}).get("readers") != digest_readers(file.readers))
+
+
+def _is_locked(path: str) -> bool:
+    try:
+        return Path(path).is_dir() and not os.access(path, os.R_OK | os.X_OK)
+    except PermissionError:
+        return True
+
+
 def _has_changed(storage: Storage, file: FileInfo) -> bool:
     try:
         return storage.has_changed(file)
@@ -238,9 +321,9 @@ def _has_changed(storage: Storage, file: FileInfo) -> bool:
         return True  # In doubt, it is read again.
 
 
-def _listing(storage: Storage, root: str, skip: Callable[[str], bool]) -> Iterator[FileInfo | Unlisted]:
+def _explained(listing: Callable[[], Iterator[FileInfo | Unlisted]], root: str) -> Iterator[FileInfo | Unlisted]:
     try:
-        yield from storage.list_files(root, skip)
+        yield from listing()
     except (OSError, LucilleError) as error:
         raise ConnectorError(f"cannot list {root}: {explain(error)}") from error
 

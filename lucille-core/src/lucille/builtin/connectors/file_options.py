@@ -43,6 +43,8 @@ class FileOptions(Settings):
     """Reads the entries of `.zip` and `.tar` files in their place."""
     handle_compressed_files: bool = False
     """Decompresses `.gz` files."""
+    read_permissions: bool = False
+    """Gives a local file's documents `readers`: `everyone`, or the `user:NAME` and `group:NAME` that can read it."""
     move_to_after_processing: str | None = None
     """Folder to move each file to, once all its documents are indexed."""
     move_to_error_folder: str | None = None

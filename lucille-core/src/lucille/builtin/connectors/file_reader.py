@@ -48,14 +48,14 @@ class FileReader:
         return _doc_id(uri, self.id_prefix)
 
     def needs_bytes(self, file: FileInfo) -> bool:
-        return self.options.get_file_content or self.is_packed(file) or self.handlers.find(file.name) is not None
+        return self.options.get_file_content or self.is_packed(file.name) or self.handlers.find(file.name) is not None
 
     def read(
         self, file: FileInfo, open_file: Opener, reading: Reading, *, is_entry: bool = False
     ) -> Generator[Document | Rejected | Packed, None, None]:
         """Yields the file's documents. For a fault of the file's it yields `Rejected`, and never raises."""
         try:
-            if not is_entry and self.is_packed(file):
+            if not is_entry and self.is_packed(file.name):
                 with open_file() as stream:
                     yield from self._unpack(file, stream, reading)
             elif handler := self.handlers.find(file.name):
@@ -79,21 +79,21 @@ class FileReader:
             return False
         return True
 
-    def _is_compressed(self, file: FileInfo) -> bool:
-        return self.options.handle_compressed_files and file.name[-3:].lower() == ".gz"
+    def _is_compressed(self, name: str) -> bool:
+        return self.options.handle_compressed_files and name[-3:].lower() == ".gz"
 
     def _is_archive(self, name: str) -> bool:
         return self.options.handle_archived_files and name[-4:].lower() in _ARCHIVES
 
-    def is_packed(self, file: FileInfo) -> bool:
-        return self._is_compressed(file) or self._is_archive(file.name)
+    def is_packed(self, name: str) -> bool:
+        return self._is_compressed(name) or self._is_archive(name)
 
     def _unpack(self, file: FileInfo, stream: BinaryIO, reading: Reading) -> Iterator[Document | Rejected | Packed]:
         if not file.size:
             raise LucilleError("it is empty")
         allowance = Allowance(file.size, self.options.max_expansion)
         name = file.uri.rpartition("/")[2]
-        if self._is_compressed(file):
+        if self._is_compressed(file.name):
             name, stream = name[:-3], gunzip(stream, allowance)
         if not self._is_archive(name):
             unpacked = replace(file, uri=f"{file.uri}!{name}", name=name)

@@ -1,6 +1,7 @@
 """The index as the runner sees it: the calls that concern a whole run, not one batch."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -115,6 +116,25 @@ class Target:
         """Returns the reasons of those that were refused, by position."""
         self.connect()
         return self.thread.delete(addresses)
+
+    def clear_readers(self, addresses: Sequence[Address]) -> None:
+        """Hides documents from every reader or, where the indexer cannot do that, deletes them."""
+        self.connect()
+        by_index: defaultdict[str | None, list[StoredId]] = defaultdict(list)
+        for each in addresses:
+            by_index[each.target].append(StoredId(each.id, each.routing))
+
+        def clear(indexer: Indexer) -> bool:
+            try:
+                for index, documents in by_index.items():
+                    indexer.clear_readers(index or indexer.default_index(), documents)
+            except NotImplementedError:
+                return False
+            return True
+
+        if not self.thread.call(clear, "cannot clear the readers of documents"):
+            for at, reason in self.delete(addresses).items():
+                raise IndexerError(f'the index refused to delete "{addresses[at].id}", whose readers changed: {reason}')
 
     def commit(self) -> None:
         if self._is_started:

@@ -76,6 +76,9 @@ class Changes:
     def keep(self, key: str) -> None:
         """An item is still in the source, though it is not read."""
 
+    def revoke(self, key: str) -> None:
+        """The readers of an item, or of those below it, have changed."""
+
     def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, DocumentUpdate | None]:
         """Whether the document must go down the pipeline, and what the ledger is then to record of it."""
         return True, None

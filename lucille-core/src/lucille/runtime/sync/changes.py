@@ -15,8 +15,9 @@ from lucille.runtime.sync.base import Changes, Listing
 from lucille.runtime.sync.cursor import PendingCursor
 from lucille.runtime.sync.fingerprint import content_hash
 from lucille.runtime.sync.items import TrackedItem
-from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, SEEN, UNVERSIONED, Marks, ReadAhead
+from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, REVOKED, SEEN, UNVERSIONED, Marks, ReadAhead
 from lucille.runtime.sync.policy import Policy
+from lucille.runtime.sync.revocation import Revoker
 from lucille.state.codec import decode_text, encode_text, short_key
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import (
@@ -43,11 +44,13 @@ class Observer(Protocol):
 
 
 class ChangeDetector(Changes):
-    """Compares what a connector publishes with the ledger. Any thread may call it, and it writes nothing."""
+    """Compares what a connector publishes with the ledger. Any thread may call it. Only a `revoker` writes."""
 
     reads_documents = True
 
-    def __init__(self, source: Ledger, policy: Policy, observer: Observer | None = None) -> None:
+    def __init__(
+        self, source: Ledger, policy: Policy, observer: Observer | None = None, *, revoker: Revoker | None = None
+    ) -> None:
         self.policy = policy
         self.saved_cursor = source.summary.saved_cursor
         self.cursor = PendingCursor()
@@ -65,6 +68,7 @@ class ChangeDetector(Changes):
         self._source, self._summary = source, source.summary
         self._settled = ReadAhead(source.settled_items())
         self._observer = observer
+        self._revoker = revoker
         self._ignored = frozenset([RUN_ID, *(policy.sync.ignore_fields if policy.sync else ())])
         rest = policy.tracking.rest
         self._resting_since = None if rest is None else time.time() - rest.total_seconds()
@@ -153,6 +157,13 @@ class ChangeDetector(Changes):
     def keep(self, key: str) -> None:
         with self._lock:
             self._find_item(short_key(key), SEEN | KEPT)
+
+    def revoke(self, key: str) -> None:
+        if self._revoker is not None and self.items.last_known:
+            numbers = self._revoker.revoke(short_key(key.rstrip("/")))
+            with self._lock:
+                for number in numbers:
+                    self.item_marks.add(number, REVOKED | REDO)
 
     def finish(self) -> None:
         if self.loose is not None:
@@ -290,7 +301,7 @@ class ChangeDetector(Changes):
             return "its id was seen elsewhere"
         if own.hash is None:
             return "it failed" if own.outcome == Outcome.FAILED else "it was not confirmed"
-        if own.hash != content:
+        if own.hash != content or self.item_marks[own.item] & REVOKED:
             return "it changed"
         return self._summary.redo_reason if own.run < self._summary.valid_from else ""
 

@@ -19,6 +19,7 @@ from lucille.runtime.sync.items import TrackedItem
 from lucille.runtime.sync.marks import IndexMark
 from lucille.runtime.sync.missing_documents import Absent, MissingDocuments
 from lucille.runtime.sync.policy import Policy
+from lucille.runtime.sync.revocation import Revoker
 from lucille.runtime.sync.unclaimed import may_hold_documents
 from lucille.runtime.sync.validity import decide_what_holds
 from lucille.state.codec import decode_text
@@ -69,14 +70,16 @@ class LedgerSync(Sync):
             summary.unchecked = 0
         ledger.record_run(run.result.run_id)
         outdate(run.state, ledger.neighbours.departed)
-        self.changes = ChangeDetector(ledger, policy)
+        # No write is announced while outputs are being deleted or hidden, or that could overtake it.
+        self._lock = threading.Lock()
+        can_revoke = policy.keeps_documents and run.target.is_live and run.target.persists
+        revoker = Revoker(ledger, run.target, self._lock, self._before_write) if can_revoke else None
+        self.changes = ChangeDetector(ledger, policy, revoker=revoker)
         begin_first_load(run.state)
         self._writer = LedgerWriter(ledger)
         self._mark = IndexMark(run, ledger, is_shared=policy.sync is not None and policy.sync.shared_index)
         self._asks_index = run.asks_index(connector)
         self._awaits_identity = self._asks_index and summary.index_identity is None
-        # No write is announced while outputs are being deleted, or its deletion could overtake it.
-        self._lock = threading.Lock()
         self._last_sweep = self._last_settled = time.monotonic()
         self._is_ending = False
         self._may_miss_claims = False

@@ -18,6 +18,8 @@ DOUBTED = 16
 """Of an item: a record has become unreadable, id and all, and may be any document that seems absent."""
 UNVERSIONED = 32
 """Of an item: it has no version, as the messages of a stream have none."""
+REVOKED = 64
+"""Of an item: its outputs were hidden in this run, so each of its documents must be written again."""
 
 _FIRST_WINDOW, _LONGEST_WINDOW = 8, 2048
 _PAGE_BITS = 12
