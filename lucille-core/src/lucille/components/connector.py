@@ -187,6 +187,10 @@ class Connector(Component):
         """
         return ()
 
+    def inherited_fields(self) -> Sequence[str]:
+        """The fields that each child gets from its parent, whichever stage emits it, in place of any of its own."""
+        return ()
+
     def local_sources(self) -> Sequence[Path]:
         """The files and folders on this machine that its settings name. A run that would write to one is refused."""
         return ()

@@ -28,7 +28,7 @@ from lucille.builtin.connectors.file_filter import FileFilter, folder_key
 from lucille.builtin.connectors.file_options import FileOptions, FileState, FilterOptions
 from lucille.builtin.connectors.file_reader import FileReader, Reading, explain, location_of, tombstone
 from lucille.builtin.connectors.overlap import run_overlapped
-from lucille.builtin.connectors.readers import digest_readers, with_readers
+from lucille.builtin.connectors.readers import READERS, digest_readers, with_readers
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
 from lucille.builtin.file_uris import path_to_uri, reference_to_uri, scheme_of, to_path
 from lucille.builtin.local_storage import LocalStorage
@@ -81,6 +81,9 @@ class FileConnector(ReadsFiles, Connector):
 
     def roots(self) -> Sequence[str]:
         return self._roots
+
+    def inherited_fields(self) -> Sequence[str]:
+        return [READERS] if self.file_options.read_permissions else []
 
     def local_sources(self) -> Sequence[Path]:
         return [Path(to_path(root)) for root in self._roots if scheme_of(root) == "file"]
