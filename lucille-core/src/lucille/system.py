@@ -5,6 +5,7 @@ It imports only the standard library, because a guard also runs this file as a p
 
 import atexit
 import contextlib
+import errno
 import os
 import signal
 import subprocess
@@ -99,6 +100,43 @@ def path_from_uri_path(path: str) -> str:
 
         return url2pathname(path)
     return os.fsdecode(unquote_to_bytes(path))
+
+
+def read_access_list(path: str) -> bytes | None:
+    """A file's POSIX access control list as Linux stores it, or None if it has only its mode. Raises OSError."""
+    if sys.platform != "linux":
+        return None
+    try:
+        return os.getxattr(path, "system.posix_acl_access")
+    except OSError as error:
+        if error.errno in (errno.ENODATA, errno.ENOTSUP):
+            return None
+        raise
+
+
+def user_account(uid: int) -> tuple[str, list[int]] | None:
+    """A user's name and groups, or None for a number that has no account."""
+    if sys.platform == "win32":
+        return None
+    import pwd
+
+    try:
+        account = pwd.getpwuid(uid)
+    except KeyError:
+        return None
+    return account.pw_name, os.getgrouplist(account.pw_name, account.pw_gid)
+
+
+def group_name(gid: int) -> str | None:
+    """A group's name, or None for a number that has none."""
+    if sys.platform == "win32":
+        return None
+    import grp
+
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return None
 
 
 # Processes

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lucille import Stage, setting
-from lucille.components.cache import Cache, CacheFile, CacheOptions, cache_scope
+from lucille.components.cache import Cache, CacheFile, CacheOptions
+from lucille_testing import attach_context
 
 
 @pytest.fixture
@@ -45,8 +46,36 @@ def test_a_scope_has_the_settings_that_decide_results():
         model: str = "small"
         timeout: int = setting(1, tuning=True)
 
-    assert cache_scope(Ask()) == cache_scope(Ask(timeout=2, name="other"))
-    assert cache_scope(Ask()) != cache_scope(Ask(model="large"))
+    attach_context(Ask()).context.cache.put("question", "answer")
+    assert attach_context(Ask(timeout=2, name="other")).context.cache.get("question") == "answer"
+    assert attach_context(Ask(model="large")).context.cache.get("question") is None
+
+
+def test_a_stage_pays_again_only_when_its_code_changes(project):
+    project.write("helper.py", "FACTOR = 2")
+    project.write(
+        "mine.py",
+        """
+        import helper, lucille
+
+        class Paid(lucille.Stage):
+            def process_document(self, doc):
+                doc["n"] = self.context.cache.remember(doc.id, lambda: self.pay(doc))
+
+            def pay(self, doc):
+                self.context.count("paid")
+                return int(doc.id) * helper.FACTOR
+        """,
+    )
+
+    def run(documents):
+        project.configure("{class: mine.Paid, concurrency: 3}", documents=documents)
+        project.lucille("run", "--report", "report.json")
+        return project.report()["counters"]["paid"], project.indexed()[1]["n"]
+
+    assert [run(9), run(10)] == [(9, 2), (1, 2)]
+    project.write("helper.py", "FACTOR = 30")
+    assert run(10) == (10, 30)
 
 
 def test_only_its_owner_can_read_it_and_it_holds_no_key(open_cache, tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import psutil
 import pytest
@@ -305,4 +306,100 @@ def test_a_run_may_inherit_an_ignored_sigchld(project):
         run = project.start("run")
     finally:
         signal.signal(signal.SIGCHLD, previous)
+    assert project.finish(run).returncode == 0
+
+
+@pytest.mark.parametrize("processes", [0, 1])
+def test_a_program_that_a_stage_started_ends_with_a_killed_runner(project, processes):
+    project.write(
+        "mine.py",
+        """
+        import os, pathlib, subprocess, lucille
+
+        class Run(lucille.Stage):
+            def process_document(self, doc):
+                programs = [subprocess.Popen(["sleep", "600"], start_new_session=own) for own in (False, True)]
+                pathlib.Path("pids.tmp").write_text(" ".join(str(each.pid) for each in programs))
+                os.rename("pids.tmp", "pids")
+                programs[0].wait()
+        """,
+    )
+    project.configure("{class: mine.Run}", f"worker.processes: {processes}")
+    run = project.start("run")
+    project.wait_for((project.folder / "pids").exists)
+    programs = [psutil.Process(int(pid)) for pid in (project.folder / "pids").read_text().split()]
+
+    run.kill()
+
+    project.wait_for(lambda: all(map(is_gone, programs)))
+
+
+def test_a_document_that_runs_a_lane_out_of_memory_fails_alone_and_the_limit_is_named(project):
+    project.write(
+        "mine.py",
+        """
+        import lucille
+
+        class TooLarge:
+            def __reduce__(self):
+                raise MemoryError
+
+        class Grow(lucille.Stage):
+            def process_document(self, doc):
+                if doc.id == "2":
+                    doc["text"] = "x" * 2**62
+                if doc.id == "5":
+                    doc.fields["text"] = TooLarge()
+        """,
+    )
+    project.configure("{class: mine.Grow}")
+    assert project.lucille("run").returncode == 3
+    failures = project.failures()
+    assert ([each["id"] for each in failures], len(project.indexed())) == (["2", "5"], 8)
+    assert all("more memory than the limit of" in each["reason"] for each in failures)
+
+
+def test_what_is_counted_after_the_last_batch_is_in_the_summary(project):
+    project.write(
+        "mine.py",
+        """
+        import lucille
+
+        class Last(lucille.Stage):
+            def process_document(self, doc):
+                pass
+
+            def stop(self):
+                self.context.count("stops")
+
+        class Counting(lucille.Indexer):
+            def send_to_index(self, operations):
+                self.context.count("sent", len(operations))
+        """,
+    )
+    project.configure("{class: mine.Last}", "indexer.class: mine.Counting\nworker.threads: 2", documents=500)
+    assert project.lucille("run", "--report", "report.json").returncode == 0
+    assert project.report()["counters"] == {"stops": 2, "sent": 500}
+
+
+@pytest.mark.parametrize("call", ["breakpoint()", "import pdb; pdb.set_trace()"])
+def test_a_breakpoint_says_how_to_get_a_prompt_and_that_works(project, call):
+    project.write(
+        "mine.py", f"import lucille\nclass S(lucille.Stage):\n def process_document(s, doc):\n  {call}\n  pass"
+    )
+    project.configure("{class: mine.S}", documents=1)
+    refused = project.lucille("run")
+    assert (refused.returncode, "-Dworker.processes=0" in refused.stdout) == (1, True)
+
+    command = project.command("run", "-Dworker.processes=0")
+    debugged = subprocess.run(command, input="p 'at ' + doc.id\nc\n", capture_output=True, text=True, check=True)
+    assert "(Pdb) 'at 0'" in debugged.stdout
+
+
+def test_the_status_line_says_which_stage_and_document_the_run_waits_for(project):
+    project.write("mine.py", WAITING)
+    project.configure("{class: mine.Wait, name: slow, concurrency: 4}", "log.seconds: 0.1", documents=600)
+    run = project.start("run")
+    project.wait_for(lambda: 'waiting for stage "slow" for "500"' in run.stderr.readline())
+    (project.folder / "go").touch()
     assert project.finish(run).returncode == 0

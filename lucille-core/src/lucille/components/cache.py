@@ -93,8 +93,8 @@ class Cache:
         return hashlib.sha256(self._scope + content).digest()[:20]
 
 
-def cache_scope(component: Settings) -> object:
-    """All that decides a component's results: its class, its module's code, its settings and its fingerprint."""
+def cache_scope(component: Any) -> object:
+    """All that decides a component's results: its class, its code, its settings and its fingerprint."""
     cls = type(component)
     tuning = component.keys_marked("tuning")
     settings = {
@@ -102,13 +102,19 @@ def cache_scope(component: Settings) -> object:
         for name, field in component.setting_fields().items()
         if field.repr and name not in _SETTINGS_THAT_ONLY_SELECT and (field.alias or name) not in tuning
     }
-    try:
-        code = inspect.getsource(inspect.getmodule(cls) or cls)
-    except (OSError, TypeError):  # It was typed into a prompt or a notebook.
-        methods = [each.__code__ for each in vars(cls).values() if inspect.isfunction(each)]
-        code = repr([(method.co_code, method.co_consts, method.co_names) for method in methods])
+    code = component.context.fingerprint_code(cls) or _compiled_methods(cls)
     fingerprint = component.fingerprint() if hasattr(component, "fingerprint") else None
-    return cls.__qualname__, code, settings, fingerprint
+    return cls.__module__, cls.__qualname__, code, settings, fingerprint
+
+
+def _compiled_methods(cls: type) -> list[object]:
+    """What stands for the code of a class that is an installed plugin's, or was typed into a notebook."""
+    codes = [each.__code__ for each in vars(cls).values() if inspect.isfunction(each)]
+    described: list[object] = []
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+        described.append((code.co_code, code.co_names, [each for each in code.co_consts if not inspect.iscode(each)]))
+    return described
 
 
 class CacheFile:

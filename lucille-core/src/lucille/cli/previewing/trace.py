@@ -107,9 +107,11 @@ class StartedStage:
 
 
 @contextmanager
-def started(blueprints: Mapping[str, Blueprint[Stage]], environment: Environment) -> Iterator[list[StartedStage]]:
+def started(
+    blueprints: Mapping[str, Blueprint[Stage]], environment: Environment, inherited_fields: tuple[str, ...] = ()
+) -> Iterator[list[StartedStage]]:
     """Starts the stages, and stops them when the block ends. Raises StageError if one cannot do either."""
-    plans = StagePlan.for_pipeline("preview", dict(blueprints), environment)
+    plans = StagePlan.for_pipeline("preview", dict(blueprints), environment, inherited_fields)
     stages = Stages(plans, environment, 1, ProgressBoard(range(1, 2), slots_per_lane(plans)).slots[1])
     try:
         stages.start()

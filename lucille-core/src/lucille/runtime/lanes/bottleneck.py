@@ -10,7 +10,7 @@ _BUSY_LANES = 0.6
 
 
 def describe_bottleneck(
-    spec: LaneSpec, result: ConnectorResult, seconds: float, waited: float, in_pipeline: float, in_indexer: float = 0
+    spec: LaneSpec, result: ConnectorResult, seconds: float, waited: float, in_pipeline: float, in_indexer: float
 ) -> str | None:
     """The bottleneck and what to try, or None if no part was busy for most of the run's `seconds`.
 

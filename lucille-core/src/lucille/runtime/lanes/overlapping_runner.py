@@ -147,8 +147,7 @@ class OverlappingRunner(StageRunner):
         if not isinstance(held, _HeldChunk):
             yield held
             return
-        receipt = held.batch.receipt
-        output = StageOutput(held.chunk, receipt, receipt.stages[self._index])
+        output = StageOutput(self._plan, held.chunk, held.batch.receipt)
         for at, call in sorted(held.alone.items()):
             if call.children:
                 yield from self._add_children(held, at, call, output)

@@ -62,7 +62,7 @@ class LocalTransport(Transport):
 
     def start(self) -> None:
         spec = self.job
-        plans = StagePlan.for_pipeline(spec.pipeline, spec.stages, spec.environment)
+        plans = StagePlan.for_pipeline(spec.pipeline, spec.stages, spec.environment, spec.inherited_fields)
         if spec.writes_in_runner:
             self.runners_indexing.serve(spec, self.report)
         with self._changed:

@@ -8,9 +8,10 @@ from typing import Any
 from lucille.components.files import Rejected
 from lucille.document import ID, RUN_ID, Document
 from lucille.errors import StageError
+from lucille.field_values import copy_value
 from lucille.log_masking import document_log
-from lucille.results import StageResult
 from lucille.runtime.lanes.failures import explain, raise_if_fatal
+from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, POSITION_BITS, POSITION_MASK, Fault, Receipt
 from lucille.runtime.protocol.messages import Chunk
 
@@ -39,10 +40,11 @@ def check_children(result: Any) -> None:
 class StageOutput:
     """Gathers the next chunk. The input's documents are copied over in slices, only around children and failures."""
 
-    def __init__(self, source: Chunk, receipt: Receipt, metrics: StageResult) -> None:
+    def __init__(self, plan: StagePlan, source: Chunk, receipt: Receipt) -> None:
+        self._inherited_fields = plan.inherited_fields
         self._source = source
         self._receipt = receipt
-        self._metrics = metrics
+        self._metrics = receipt.stages[plan.index]
         self._taken = 0
         self._chunk = Chunk(source.number, [], [])
         self._bytes = 0
@@ -79,6 +81,11 @@ class StageOutput:
             return token
         if (run_id := parent.fields.get(RUN_ID)) is not None:
             child.fields.setdefault(RUN_ID, run_id)
+        for name in self._inherited_fields:
+            if name in parent.fields:
+                child.fields[name] = copy_value(parent.fields[name])
+            else:
+                child.fields.pop(name, None)
         self._chunk.tokens.append(token)
         self._chunk.docs.append(child)
         self._bytes += weight_of(child)

@@ -22,16 +22,24 @@ class StagePlan:
     """How many of its calls a lane keeps in flight. With 0, the lane's own thread calls it."""
     turns_file: Path | None
     """The file through which the lanes keep its `rateLimit`, if it has one."""
+    inherited_fields: tuple[str, ...]
+    """The fields that its children take from their parent."""
 
     @classmethod
-    def for_pipeline(cls, pipeline: str, stages: dict[str, Blueprint[Stage]], environment: Environment) -> list[Self]:
+    def for_pipeline(
+        cls,
+        pipeline: str,
+        stages: dict[str, Blueprint[Stage]],
+        environment: Environment,
+        inherited_fields: tuple[str, ...],
+    ) -> list[Self]:
         plans = []
         for index, (name, blueprint) in enumerate(stages.items()):
             stage = blueprint.build(environment, name=name)
             release(stage)
             calls = stage.concurrency if stage.concurrency > 1 or is_async(blueprint.cls) else 0
             turns = turns_file(environment.run_id, pipeline, name) if stage.rate_limit else None
-            plans.append(cls(name, index, blueprint, calls, turns))
+            plans.append(cls(name, index, blueprint, calls, turns, inherited_fields))
         return plans
 
 

@@ -44,6 +44,7 @@ class StageRunner(ABC):
     def __init__(self, plan: StagePlan, stage: Stage) -> None:
         self.name = plan.name
         self.stage = stage
+        self._plan = plan
         self._index = plan.index
         self._takes_batches = takes_batches(type(stage))
         self._conditions = compile_conditions(stage.conditions, stage.condition_policy, stage.context)
@@ -128,7 +129,7 @@ class SerialRunner(StageRunner):
                 yield chunk
                 return
             conditions = lambda fields: id(fields) in left  # noqa: E731
-        yield from self._process_each(chunk, conditions, StageOutput(chunk, receipt, metrics), metrics)
+        yield from self._process_each(chunk, conditions, StageOutput(self._plan, chunk, receipt), metrics)
 
     def _select_documents(self, chunk: Chunk) -> list[Document] | None:
         """Those to which the stage applies, or None if a condition raises."""
@@ -185,7 +186,7 @@ class SerialRunner(StageRunner):
                 errors[id(last_taken)] = error
         if not errors:
             return chunk
-        output = StageOutput(chunk, receipt, metrics)
+        output = StageOutput(self._plan, chunk, receipt)
         for at, doc in enumerate(chunk.docs):
             if id(doc.fields) in errors:
                 output.fail(at, errors.pop(id(doc.fields)))

@@ -32,6 +32,8 @@ class LaneSpec:
     """Makes receipts list each output. A function is called in the lane, and its result stands for the document."""
     claims: Literal["all", "children"] | None = None
     """Which writes lanes announce. They make these only once the runner has recorded them."""
+    inherited_fields: tuple[str, ...] = ()
+    """Fields that every child takes from its parent in place of its own, such as who may read it."""
     index: str | None = None
     """An index to write to in place of the indexer's own."""
 
