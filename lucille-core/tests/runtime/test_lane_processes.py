@@ -172,7 +172,7 @@ def test_a_signal_drains_what_is_in_flight(project, number, exit_code):
     assert project.finish(run).returncode == exit_code
     report = project.report()
     assert (report["status"], report["pending"]) == ("failure", 0)
-    assert len(project.indexed()) == report["published"] > 500
+    assert report["succeeded"] == report["published"] > 500
     assert (project.folder / "stopped").exists()
 
 
@@ -257,9 +257,9 @@ def test_a_lane_logs_through_the_runner_and_ignores_modules_in_the_working_direc
 
 def test_a_second_run_of_a_config_exits_and_names_the_first(project):
     project.write("mine.py", WAITING)
-    project.configure("{class: mine.Wait}, {class: CreateChildrenStage, failAfter: 0}", documents=501)
+    project.configure("{class: mine.Wait}", documents=501)
     first = project.start("run", "-q")
-    project.wait_for(lambda: any(path.read_text() for path in project.folder.glob(".lucille/*.lock")))
+    lane_at_document_500(project)
 
     second = project.lucille("run")
 
