@@ -7,6 +7,7 @@ data:
       name: catalog, class: FileConnector, pipeline: main
       paths: ["s3://catalog/exports/"], s3 {}
       fileHandlers { csv { idField: sku } }
+      sync {}
     }]
     pipelines: [{ name: main, stages: [{ class: TrimWhitespace, fields: [name] }] }]
     indexer.type: OpenSearch

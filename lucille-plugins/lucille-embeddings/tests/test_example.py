@@ -1,25 +1,20 @@
-"""The example of docs/semantic-search.md, on real servers."""
+"""The example of docs/semantic-search.md, on a real PostgreSQL."""
 
 import json
 import re
-import runpy
-import sys
 from pathlib import Path
 
-import boto3
-
-from lucille import EmbeddedIndex
-from lucille_embeddings.search import semantic_search
-from lucille_testing.servers import maven_artifact, require_tool
-from lucille_tika.jar import VERSION
+import lucille
+from lucille_embeddings.files import DEFAULT_MODEL
+from lucille_embeddings.tokens import token_counter
+from lucille_testing import process, start_stage
 
 DOCS = Path(__file__).parents[3] / "docs"
-EXAMPLE = DOCS / "examples/semantic"
 ANSWERS = {
-    "Where can I eat lunch?": ("documents/canteen.html", "sandwiches"),
-    "How much time off do new dads get?": ("documents/congé%20parental.docx", "sixteen weeks"),
-    "Who refunds my trip expenses?": ("documents/handbook.pdf", "reimbursed"),
-    "What should we do when something is burning?": ("scans/notice.pdf", "smell smoke"),
+    "Where can I eat lunch?": ("canteen.html#opening-hours", "sandwiches"),
+    "How much time off do new dads get?": ("parental%20leave.docx", "sixteen weeks"),
+    "Who refunds my trip costs?": ("handbook.pdf#page=2", "reimbursed"),
+    "Where should I put my bike?": ("welcome.pptx#page=2", "Bicycles"),
 }
 
 
@@ -27,38 +22,30 @@ def words(text):
     return set(re.findall(r"\w+", text.lower()))
 
 
-def test_a_question_finds_an_answer_with_none_of_its_words(
-    minio_server, postgres_server, command, tmp_path, monkeypatch, capsys
-):
-    require_tool("java"), require_tool("tesseract")
-    client = boto3.client("s3", **minio_server.client_options)
-    client.create_bucket(Bucket="office")
-    for path in (EXAMPLE / "files").glob("*/*"):
-        client.upload_file(path, "office", path.relative_to(EXAMPLE / "files").as_posix())
-    environment = {
-        "AWS_ACCESS_KEY_ID": minio_server.access_key,
-        "AWS_SECRET_ACCESS_KEY": minio_server.secret_key,
-        "BUCKET": "office",
-        "S3_URL": minio_server.url,
-        "DATABASE_URL": postgres_server.create_database(),
-        "TIKA_JAR": maven_artifact(tmp_path, f"org.apache.tika:tika-server-standard:{VERSION}"),
-    }
-    for name, value in environment.items():
-        monkeypatch.setenv(name, str(value))
+def test_a_question_finds_an_answer_with_none_of_its_words(postgres_server, command, monkeypatch):
+    folder, second_config = DOCS / "examples/office", DOCS / "examples/pgvector.conf"
+    monkeypatch.setenv("FOLDER", str(folder))
+    monkeypatch.setenv("DATABASE_URL", postgres_server.create_database())
+    command("init", folder, "--semantic", "--run")
+    command("run", second_config, "--report", "report.json")
+    [connector] = json.loads(Path("report.json").read_text())["connectors"]
+    assert connector["counters"] == {"embeddings reused": connector["succeeded"]}
 
-    for config, counter in ("semantic.conf", "texts embedded"), ("pgvector.conf", "embeddings reused"):
-        command("run", EXAMPLE / config, "--report", "report.json")
-        report = json.loads(Path("report.json").read_text())
-        assert [each["counters"] for each in report["connectors"]] == [{counter: 4}, {counter: 1}]
+    page = (DOCS / "semantic-search.md").read_text(encoding="utf-8")
+    for place in ("lucille.db", second_config):
+        with lucille.open_index(place) as index:
+            for question, (citation, phrase) in ANSWERS.items():
+                assert f"| {question} | `{citation}` |" in page
+                (hit,) = index.search(question, limit=1, mode="semantic")
+                assert hit.fields["citation"] == f"{folder.as_uri()}/{citation}"
+                assert phrase in hit.fields["text"]
+                assert words(question).isdisjoint(words(hit.fields["text"]))
 
-    for question, (key, phrase) in ANSWERS.items():
-        assert question in (DOCS / "semantic-search.md").read_text(encoding="utf-8")
-        with EmbeddedIndex("lucille.db") as index:
-            (hit,) = semantic_search(index, question, 1)
-        assert hit.fields["file_path"] == f"s3://office/{key}"
-        assert phrase in hit.fields["text"]
-        assert words(question).isdisjoint(words(hit.fields["text"]))
 
-        monkeypatch.setattr(sys, "argv", ["ask_postgres.py", question])
-        runpy.run_path(str(EXAMPLE / "ask_postgres.py"))
-        assert capsys.readouterr().out.startswith(f"s3://office/{key} {' '.join(hit.fields['text'].split())[:80]}")
+def test_passages_in_tokens_fit_the_model_with_their_headings():
+    rows = "\n".join(f"| Quay {number} | {number * 1.37:.2f} |" for number in range(60))
+    text = f"# Harbour dues\n\n## By quay\n\n{'Dues are payable quarterly. ' * 40}\n\n| Quay | Due |\n| - | - |\n{rows}"
+    passages = process(start_stage({"class": "ChunkMarkdown", "maxTokens": 64}), lucille.Document("d", text=text))
+    ruler = token_counter(DEFAULT_MODEL)
+    sizes = [ruler.count("\n".join([*passage["headings"], passage["text"]])) for passage in passages]
+    assert 56 < max(sizes) <= 64

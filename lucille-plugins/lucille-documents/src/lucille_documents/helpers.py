@@ -12,6 +12,12 @@ from lucille_documents.formats import UNKNOWN
 from lucille_documents.reading import File, Reading, UnsupportedFormatError, parse_date
 
 _OCR_SECONDS = 300
+_EXTRACTOR = {
+    "class": "TextExtractor",
+    "byteArrayField": "content",
+    "format": "markdown",
+    "metadataFields": {"resourceName": "name"},
+}
 
 
 def ocr_obstacle() -> str | None:
@@ -48,21 +54,17 @@ class Tika:
     """A TextExtractor that is started for the first file that needs it, so that other runs need no Java."""
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
-        fixed = {
-            "class": "TextExtractor",
-            "byteArrayField": "content",
-            "format": "markdown",
-            "metadataFields": {"resourceName": "name"},
-        }
-        self._stage = context.create(Stage, {**settings, **fixed}, at=("tika",))
+        self._context = context
+        self._settings = {**settings, **_EXTRACTOR}
+        # Settings are checked at once. Without any, the import of Tika's client waits for a file too.
+        self._stage = self._create() if settings else None
         self._is_started = False
         self._start_failure: str | None = None
 
     def read(self, file: File) -> tuple[str, Reading]:
         """The file's media type, and what Tika finds in it."""
-        self._start()
         doc = Document(file.name or "the file", content=file.content, name=file.name)
-        self._stage.process_document(doc)
+        self._started_stage().process_document(doc)
         media = (doc.get_string("tika_content_type") or UNKNOWN).partition(";")[0]
         text = doc.get_string("text") or ""
         if not text.strip():
@@ -72,10 +74,14 @@ class Tika:
         return media, Reading(text.split("\f"), title, author, created, modified)
 
     def stop(self) -> None:
-        if self._is_started:
+        if self._stage and self._is_started:
             self._stage.stop()
 
-    def _start(self) -> None:
+    def _create(self) -> Stage:
+        return self._context.create(Stage, self._settings, at=("tika",))
+
+    def _started_stage(self) -> Stage:
+        self._stage = self._stage or self._create()
         if not self._is_started and self._start_failure is None:
             try:
                 self._stage.start()
@@ -84,3 +90,4 @@ class Tika:
                 self._start_failure = str(error)
         if self._start_failure:
             raise StageError(f"its format needs Tika, but {self._start_failure}")
+        return self._stage

@@ -85,12 +85,11 @@ class ReadDocument(ReadsFiles, Stage):
 
     def check(self) -> None:
         self._ocr: helpers.Ocr | None = None
-        wants_tika = self.use_tika and (self.tika or helpers.has_tika())
-        self._tika = helpers.Tika(self.context, self.tika) if wants_tika else None
+        self._tika = helpers.Tika(self.context, self.tika) if self._uses_tika() else None
 
     def fingerprint(self) -> str:
-        """Pages that were only counted are read once OCR is there."""
-        return f"ocr={self._ocr_obstacle() is None}"
+        """Pages and files that were only counted are read once the plugin for them is there."""
+        return f"ocr={self._ocr_obstacle() is None} tika={self.skip_unknown and self._uses_tika()}"
 
     def stop(self) -> None:
         if self._tika:
@@ -154,6 +153,9 @@ class ReadDocument(ReadsFiles, Stage):
         if reading.scans:
             self._read_scans(file, media, reading)
         return media, reading
+
+    def _uses_tika(self) -> bool:
+        return self.use_tika and (bool(self.tika) or helpers.has_tika())
 
     def _ocr_obstacle(self) -> str | None:
         return helpers.ocr_obstacle() if self.ocr else 'set "ocr" to true, with lucille-ocr installed'
