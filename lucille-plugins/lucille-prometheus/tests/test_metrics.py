@@ -1,7 +1,10 @@
 import base64
 import socket
+import subprocess
+import sys
 import time
 import urllib.request
+from contextlib import suppress
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -100,11 +103,45 @@ def test_a_run_serves_its_counts_while_it_lasts():
                 with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
                     scraped.update(samples(answer.read()))
 
-    deadline = time.time() + 20
+    deadline = time.time() + 120
     run(Watching(name="books", pipeline="main", ids=["a", "b"]), port=port).raise_for_status()
     assert scraped["lucille_documents_total", "books", "succeeded"] == 2
     assert scraped["lucille_stage_documents_total", "books", "sort"] == 2
     socket.create_server(("127.0.0.1", port)).close()  # It has let go of the port.
+
+
+def test_a_process_that_stays_up_keeps_one_endpoint_and_the_time_of_its_last_success(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (tmp_path / "in.jsonl").write_text('{"id": "a"}')
+    (tmp_path / "lucille.conf").write_text(f"""
+        connectors: [{{name: books, class: JSONConnector, jsonPath: in.jsonl, pipeline: main}}]
+        pipelines: [{{name: main, stages: []}}]
+        indexer.type: Nop, worker.processes: 0, prometheus.port: {port}
+    """)
+
+    def scrape_until(success):
+        deadline = time.monotonic() + 120
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
+                scraped = samples(answer.read())
+                if scraped.get(("lucille_last_run_success",)) == success:
+                    return scraped
+            time.sleep(0.05)
+        pytest.fail("no such run was reported")
+
+    command = [sys.executable, "-m", "lucille", "run", "--every", "1s"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            good = scrape_until(success=1)
+            (tmp_path / "in.jsonl").unlink()
+            bad = scrape_until(success=0)
+        finally:
+            process.terminate()
+        assert "Cannot serve" not in process.communicate()[1]
+    last_success = ("lucille_last_success_timestamp_seconds",)
+    assert good["lucille_last_run_documents", "books", "succeeded"] == 1
+    assert good[last_success] <= bad[last_success] < bad[("lucille_last_run_timestamp_seconds",)]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ PLUGINS: dict[str, tuple[str, ...]] = {
     "lucille-documents": ("ReadDocument",),
     "lucille-elasticsearch": ("ElasticsearchIndexer", "ElasticsearchLookup"),
     "lucille-embeddings": ("ChunkByTokens", "Embed", "JlamaEmbed"),
+    "lucille-excel": ("ExcelFileHandler",),
     "lucille-gcs": ("gcp",),
     "lucille-kafka": ("KafkaConnector", "KafkaFailTopicConnector", "distributed", "external"),
     "lucille-llm": ("OpenAIEmbed", "PromptOllama"),

@@ -44,6 +44,10 @@ class Hooks:
         """Returns what is wrong with a top-level block of the plugin's own, with paths from the config's root."""
 
     @hookspec
+    def lucille_staying_up(self, config: Mapping[str, Any]) -> None:
+        """This process will now make one run after another, until it ends, as under `lucille run --watch`."""
+
+    @hookspec
     def lucille_run_started(self, run_id: str, config: Mapping[str, Any]) -> None:
         """The config is valid, and the first connector is about to run."""
 

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, pushadd_to_ga
 from prometheus_client.exposition import basic_auth_handler
 
 from lucille import RunResult
-from lucille_prometheus.metrics import FinishedRun, LiveCounts
+from lucille_prometheus.metrics import LastRun, LiveCounts
 from lucille_prometheus.options import PrometheusOptions
 
 log = logging.getLogger("lucille.prometheus")
@@ -18,15 +18,17 @@ _PUSH_SECONDS = 10
 
 
 class Endpoint:
-    """Serves whatever is put in `counts`, if the options give a port."""
+    """Serves whatever is put in `counts` or recorded in `last_run`, if the options give a port."""
 
     def __init__(self, options: PrometheusOptions, labels: Sequence[str]) -> None:
         collector, registry = LiveCounts(labels), CollectorRegistry()
         self.counts = collector.counts
+        self.last_run = LastRun()
         self._server = None
         if options.port is None:
             return
         registry.register(collector)
+        registry.register(self.last_run)
         ProcessCollector(registry=registry)
         try:
             self._server, _ = start_http_server(options.port, options.host, registry)
@@ -42,8 +44,10 @@ class Endpoint:
 def push(options: PrometheusOptions, result: RunResult) -> None:
     if options.push_gateway is None:
         return
+    last_run = LastRun()
+    last_run.record(result)
     registry = CollectorRegistry()
-    registry.register(FinishedRun(result))
+    registry.register(last_run)
     login = partial(basic_auth_handler, username=options.user_name, password=options.password.get_secret_value())
     try:
         # Adding replaces only the metrics that are sent, so a failed run leaves the time of the last success.

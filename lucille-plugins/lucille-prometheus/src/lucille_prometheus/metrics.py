@@ -65,15 +65,27 @@ class LiveCounts(Collector):
         return _families(self._labels, self.counts, is_final=False)
 
 
-class FinishedRun(Collector):
-    def __init__(self, result: RunResult) -> None:
-        self._result = result
+class LastRun(Collector):
+    """A collector of the figures of the last run that was recorded, and the time of the last one that succeeded."""
+
+    def __init__(self) -> None:
+        self._metrics: list[Metric] = []
+        self._last_success: float | None = None
+
+    def record(self, result: RunResult) -> None:
+        now = time.time()
+        if result.exit_code == 0:
+            self._last_success = now
+        metrics = [
+            *_families(["connector"], {(each.name,): each for each in result.connectors}, is_final=True),
+            GaugeMetricFamily("lucille_last_run_success", "1 if its exit code was 0.", int(result.exit_code == 0)),
+            GaugeMetricFamily("lucille_last_run_duration_seconds", "How long it took.", result.seconds),
+            GaugeMetricFamily("lucille_last_run_timestamp_seconds", "When it ended.", now),
+        ]
+        if self._last_success is not None:
+            name = "lucille_last_success_timestamp_seconds"
+            metrics.append(GaugeMetricFamily(name, "When a run last succeeded.", self._last_success))
+        self._metrics = metrics
 
     def collect(self) -> Iterator[Metric]:
-        result, now = self._result, time.time()
-        yield from _families(["connector"], {(each.name,): each for each in result.connectors}, is_final=True)
-        yield GaugeMetricFamily("lucille_last_run_success", "1 if its exit code was 0.", int(result.exit_code == 0))
-        yield GaugeMetricFamily("lucille_last_run_duration_seconds", "How long it took.", result.seconds)
-        yield GaugeMetricFamily("lucille_last_run_timestamp_seconds", "When it ended.", now)
-        if result.exit_code == 0:
-            yield GaugeMetricFamily("lucille_last_success_timestamp_seconds", "When a run last succeeded.", now)
+        return iter(self._metrics)
