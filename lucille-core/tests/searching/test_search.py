@@ -141,7 +141,7 @@ def test_another_indexer_is_asked_one_query_at_a_time_with_the_recorded_model(co
     monkeypatch.syspath_prepend(project.folder)
     project.write("noting_server.py", SERVER)
     with open_index({"pipelines": config["pipelines"], "indexer": {"class": "noting_server.Server"}}) as index:
-        [hit] = index.search("tide", mode="hybrid", filters={"year": 2001})
+        [hit] = index.search("When is the tide", mode="hybrid", filters={"year": 2001})
     assert (hit.score, hit.snippet, hit.highlights) == (1, "Spring tides are high", ((7, 12),))
     assert Topics.events == [("loaded", "org/recorded"), "closed"]
     assert [

@@ -33,6 +33,14 @@ def parse(query: str, languages: Iterable[str]) -> Keywords:
     return keywords
 
 
+def without_stop_words(query: str) -> str:
+    """The query without common English words, unless it has no others."""
+    analyzer = analyzer_for("en")
+    chunks = query.split()[:MAX_QUERY_WORDS]
+    telling = [chunk for chunk in chunks if not all(_is_stop_word(w, chunk, analyzer) for w in analyzer.words(chunk))]
+    return " ".join(telling) or query
+
+
 def any_of(phrases: Iterable[Phrase]) -> str:
     """An FTS5 expression that any of the phrases satisfies. Each stands in quotes, so nothing in it is syntax."""
     return " OR ".join('"{}"'.format(" ".join(phrase).replace('"', " ")) for phrase in phrases)

@@ -17,7 +17,8 @@ _MOST_CHARACTERS_READ = 2_000_000
 _MAIN_FIELDS = ("text", "body", "content")
 # Control characters could drive a terminal. Private ones are mostly a symbol font's bullets.
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ue000-\uf8ff]+")
-_LEADING_HEADINGS = re.compile(r"\A(?:#{1,6} .*\n+)+")
+# A passage's first lines repeat its headings, and the line under a table's header says nothing.
+_HEADINGS_AND_RULES = re.compile(r"\A(?:#{1,6} .*\n+)+|^\|[ :|-]+$", re.MULTILINE)
 _MIME_TYPE = r"(?:application|audio|font|image|message|multipart|text|video)/[\w.+-]+(?:; ?\w+=\S+)*"
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?"
 _NO_PROSE = re.compile(f"{_MIME_TYPE}|{_TIMESTAMP}")
@@ -36,7 +37,7 @@ def with_snippet(hit: Hit, query: str, recipe: Recipe) -> Hit:
     fields = {name: value for name, value in hit.fields.items() if not _names_a_model(name, value)}
     is_passage = "citation" in fields and isinstance(fields.get("text"), str)
     if is_passage:  # Its title and headings are shown apart from the snippet.
-        fields["text"] = _LEADING_HEADINGS.sub("", fields["text"]) or fields["text"]
+        fields["text"] = _HEADINGS_AND_RULES.sub("", fields["text"]) or fields["text"]
     title, body, labels = map(_one_line, finder.texts(fields))
     main = _one_line(finder.texts({name: fields.get(name) for name in _MAIN_FIELDS}).body)
     candidates = [main, body] if is_passage else [main, body, " — ".join(filter(None, [title, main or body]))]

@@ -12,6 +12,7 @@ from lucille.components.search import Hit, SearchQuery
 from lucille.embedded import EmbeddedIndex
 from lucille.embedded.filters import Filters, as_texts
 from lucille.embedded.format import NotADatabaseError
+from lucille.embedded.keywords import without_stop_words
 from lucille.embedded.rows import MIN_VECTOR_LENGTH
 from lucille.errors import LucilleError
 from lucille.plugins.context import release
@@ -73,7 +74,9 @@ class SearchIndex:
             depth = max(limit, FUSION_DEPTH)
             rankings = self._by_meaning(query, depth, wanted)
             if mode == "hybrid":
-                rankings.append(self.backend.rank(SearchQuery(text=query, filters=wanted, limit=depth)))
+                # Fusion sees only ranks, so a match on nothing but "can" would count as much as a good one.
+                words = query if isinstance(self.backend, EmbeddedBackend) else without_stop_words(query)
+                rankings.append(self.backend.rank(SearchQuery(text=words, filters=wanted, limit=depth)))
             return (rankings[0] if len(rankings) == 1 else fuse_by_rank(rankings))[:limit]
 
     def _by_meaning(self, query: str, limit: int, filters: Mapping[str, Sequence[str]]) -> list[list[Hit]]:
