@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,6 +45,7 @@ class ConnectorRun(WatchedRun):
         super().__init__(session, connector, result)
         self._choice = choose_sync(session.sync, config, connector, result)
         spec = session.lane_spec(config.pipeline, self._choice.claims)
+        spec = replace(spec, inherited_fields=tuple(connector.inherited_fields()))
         self._transport = session.transport(spec, self)
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._outbox = Outbox(self._transport, session.config.publisher, self._sealed)

@@ -12,7 +12,7 @@ import platformdirs
 from lucille import Context
 from lucille_embeddings.backends import Vectors
 
-_MODEL_WORKS = "the model has made vectors"
+_MODEL_WORKS = b"the model has made vectors"
 
 
 class VectorCache:
