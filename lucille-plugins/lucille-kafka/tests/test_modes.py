@@ -1,6 +1,7 @@
 """Runs through Kafka, with the real commands, a real broker and PostgreSQL as the index."""
 
 import json
+import sys
 
 import pytest
 from deployment import counts, until
@@ -126,7 +127,8 @@ def test_runs_that_share_an_event_topic_count_only_their_own(site):
     site.config["kafka"]["eventTopic"] = f"{site.name}_events"
     site.connector("parts.Feed", count=500)
     site.start("worker-indexer")
-    other = site.start("run", "--distributed", "-D", "runner.state=other")
+    (copy := site.folder / "other.conf").write_text(site.write_config().read_text())
+    other = site.spawn(sys.executable, "-m", "lucille", "run", copy, "--distributed")
     assert counts(site.run("--distributed")) == {"published": 500, "succeeded": 500}
     assert other.wait(60) == 0
     assert len(site.records(f"{site.name}_events")) == 1000

@@ -23,7 +23,7 @@ def test_poison_reaches_the_fail_topic_and_is_replayed(site):
     kept = {record.value(): dict(record.headers()) for record in site.records(site.fail)}
     assert kept.keys() == {*unreadable, *(json.dumps(each).encode() for each in poison)}
     assert kept[b"{torn"]["lucille-reason"].startswith(b"the record is not JSON")
-    assert kept[json.dumps(poison[0]).encode()]["lucille-reason"] == b"its lane was killed by SIGKILL"
+    assert kept[json.dumps(poison[0]).encode()]["lucille-reason"].startswith(b"its lane was killed by SIGKILL")
     assert "The zookeeper block is not used" in services[0].log
     assert not any("_event_" in topic for topic in site.topics() if site.name in topic)
 
@@ -42,6 +42,7 @@ def test_what_the_index_refused_is_replayed_without_a_second_pass(site):
     # It fails again, and so is back on the fail topic, but for the next replay.
     assert counts(site.run("--fail-topic", "--external", command="replay", exit_code=3))["published"] == 1
     del site.config["postgres"]["vectorFields"]
+    site.config["indexer"]["storedOnlyVectors"] = ["vector"]
     site.run("--fail-topic", command="replay")
     assert site.index("passes") == {"a": 1}
 
@@ -104,6 +105,8 @@ class VersionedIndex:
         self.after_write = lambda: None
 
     def __call__(self, request):
+        if request.path.startswith("/books/"):
+            return Response(200, {"books": {"settings": {"index": {"uuid": "1"}}, "mappings": {}}})
         if request.path != "/_bulk":
             return Response(200, {"version": {"number": "3.5.0"}})
         items = [{"index": self._write(json.loads(line)["index"])} for line in request.body.splitlines()[::2]]
@@ -111,8 +114,8 @@ class VersionedIndex:
         return Response(200, {"errors": True, "items": items})
 
     def _write(self, action):
-        assert action["version_type"] == "external"
-        if action["version"] <= self.versions.get(action["_id"], -1):
+        assert action["version_type"] == "external_gte"
+        if action["version"] < self.versions.get(action["_id"], -1):
             return {"status": 409, "error": {"type": "version_conflict_engine_exception", "reason": "not newer"}}
         self.versions[action["_id"]] = action["version"]
         return {"status": 201}
