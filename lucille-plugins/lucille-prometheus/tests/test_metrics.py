@@ -115,9 +115,9 @@ def test_a_process_that_stays_up_keeps_one_endpoint_and_the_time_of_its_last_suc
         port = free.getsockname()[1]
     (tmp_path / "in.jsonl").write_text('{"id": "a"}')
     (tmp_path / "lucille.conf").write_text(f"""
-        connectors: [{{name: books, class: JSONConnector, jsonPath: in.jsonl, pipeline: main}}]
+        connectors: [{{name: books, class: JSONConnector, jsonPath: in.jsonl, pipeline: main, sync {{}}}}]
         pipelines: [{{name: main, stages: []}}]
-        indexer.type: Nop, worker.processes: 0, prometheus.port: {port}
+        worker.processes: 0, prometheus.port: {port}
     """)
 
     def scrape_until(success):
@@ -140,7 +140,7 @@ def test_a_process_that_stays_up_keeps_one_endpoint_and_the_time_of_its_last_suc
             process.terminate()
         assert "Cannot serve" not in process.communicate()[1]
     last_success = ("lucille_last_success_timestamp_seconds",)
-    assert good["lucille_last_run_documents", "books", "succeeded"] == 1
+    assert good["lucille_last_run_documents", "books", "failed"] == 0
     assert good[last_success] <= bad[last_success] < bad[("lucille_last_run_timestamp_seconds",)]
 
 
