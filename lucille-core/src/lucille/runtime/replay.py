@@ -1,8 +1,10 @@
 """Dead letters, read back and published again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+
+from pydantic import InstanceOf
 
 from lucille.components.connector import Connector, Publisher
 from lucille.components.deletion import Deletion
@@ -32,10 +34,13 @@ class _Replay(Connector):
     """Stands in for a connector, in the ledger too."""
 
     letters: DeadLetters
-    original: Callable[[], Tracking | None]
+    original: InstanceOf[Connector]
 
     def tracking(self) -> Tracking | None:
-        return self.original()
+        return self.original.tracking()
+
+    def inherited_fields(self) -> Sequence[str]:
+        return self.original.inherited_fields()
 
     def execute(self, publisher: Publisher) -> None:
         for letter in self.letters.read(self.name):
@@ -64,7 +69,7 @@ def _stand_in(connector: ConnectorConfig, config: RunConfig, letters: DeadLetter
         sync=original.sync,
         doc_id_prefix=original.doc_id_prefix,
         letters=letters,
-        original=original.tracking,
+        original=original,
     )
     return Blueprint(_Replay, instance=replay)
 

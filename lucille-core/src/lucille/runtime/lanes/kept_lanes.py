@@ -1,5 +1,7 @@
 """Lanes that stay up between the runs of `--watch` and `--every`, so that their models are loaded once."""
 
+from collections.abc import Hashable
+
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.batch import Batch
@@ -12,7 +14,7 @@ class KeptLanes:
     """The idle lanes of each pipeline. Those that a run had to abandon are not kept, and the next run starts others."""
 
     def __init__(self) -> None:
-        self.idle: dict[str, LocalTransport] = {}
+        self.idle: dict[Hashable, LocalTransport] = {}
         self.fingerprints: dict[str, Fingerprint] = {}
 
     def lend(self, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> Transport:
@@ -29,7 +31,8 @@ class _Loan(Transport):
     carries_claims = True
 
     def __init__(self, kept: KeptLanes, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
-        lanes = kept.idle.pop(spec.pipeline, None)
+        self._key = spec.pipeline, spec.inherited_fields
+        lanes = kept.idle.pop(self._key, None)
         self._is_warm = lanes is not None
         self._lanes = lanes or LocalTransport(spec, listener, runners_indexing)
         super().__init__(self._lanes.job, listener, runners_indexing)
@@ -64,11 +67,11 @@ class _Loan(Transport):
         """This may also come after `close`, if the lanes fail while they are idle."""
         self._is_abandoned = True
         self._lanes.abandon()
-        if self._kept.idle.get(self.job.pipeline) is self._lanes:
-            del self._kept.idle[self.job.pipeline]
+        if self._kept.idle.get(self._key) is self._lanes:
+            del self._kept.idle[self._key]
 
     def close(self) -> None:
         if self._is_usable and not self._is_abandoned:
-            self._kept.idle[self.job.pipeline] = self._lanes
+            self._kept.idle[self._key] = self._lanes
         else:
             self._lanes.close()
