@@ -88,8 +88,9 @@ def fetch_for_onnx(name: str, file: str) -> Files:
 
 def _download(name: str, patterns: Sequence[str], into: Path | None) -> Path:
     disable_progress_bars()  # They show even when there is nothing to download, and tear the run's own.
+    wanted = [*patterns, "config.json"]  # The client warns if nothing matches, which the callers explain better.
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns), local_dir=into))
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=wanted, local_dir=into))
     except Exception as error:  # Its HTTP library's errors come through as they are.
         reason = str(error).strip().partition("\n")[0]
         raise StageError(
