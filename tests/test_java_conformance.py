@@ -43,6 +43,7 @@ FITTING = {
 NEEDED_ALL_THE_SAME = {"QueryDatabase": ["sql"]}
 # Recorded cases in which Java loses a value or gives a wrong one. The component's own tests hold the right result.
 OVERRULED = {
+    "ApplyJSONata": {"whole-document-non-object": "Java indexes the document as it was after an error; we fail it."},
     "CSVConnector": {
         "columns-named-like-metadata": "Java overwrites the column csvLineNumber; we keep it as column_csvLineNumber.",
         "duplicate-headers": "Java keeps the last of the columns that share a name; we keep them all, as a list.",
@@ -57,6 +58,7 @@ OVERRULED = {
     },
     "ParseDate": {"out-of-range-days-and-hours": "Java turns 30 February into the 28th; to us it is no date."},
     "ParseFloats": {"other-non-arrays-unchanged": "Java indexes a malformed array as text; we fail the document."},
+    "ParseJson": {"duplicate-keys-and-trailing-text": "Java ignores what follows the first value; we fail it."},
     "XMLConnector": {
         "internal-dtd-entity": "Java's record refers to an entity that it lacks, and cannot be parsed; we expand it.",
     },
@@ -121,4 +123,5 @@ def test_without_its_plugin_a_class_names_it():
     plugins = {name: package.replace("_", "-") for name, package in packages.items() if package != "lucille"}
     errors = json.loads(subprocess.check_output([sys.executable, "-c", WITHOUT_PLUGINS, *plugins]))
     assert plugins
-    assert [name for name, plugin in plugins.items() if f"./lucille-plugins/{plugin}" not in errors[name]] == []
+    hints = {name: f"lucille install '?{plugin.removeprefix('lucille-')}" for name, plugin in plugins.items()}
+    assert [name for name, hint in hints.items() if not re.search(hint, errors[name])] == []

@@ -32,9 +32,9 @@ class AsyncFunctionStage(_CallsFunction):
 
     concurrency: int = setting(16, ge=1, le=1024, tuning=True)
 
-    async def process_document(self, doc: Document) -> Iterable[Document] | None:  # type: ignore[override]
+    async def process_document(self, doc: Document) -> Iterable[Document] | None:
         call = self.function(doc)
-        result = [child async for child in call] if inspect.isasyncgen(call) else await call
+        result: Any = [child async for child in call] if inspect.isasyncgen(call) else await call
         return None if result is doc else result
 
 
