@@ -33,6 +33,9 @@ class FakeQdrant(FakeServer):
                 return self.store.update_collection(name, metadata=request.json()["metadata"])
             case "PUT", "points":
                 done = self.store.upsert(name, models.PointsList(**request.json()).points)
+            case "POST", "points/payload":
+                change = models.SetPayload(**request.json())
+                done = self.store.set_payload(name, change.payload, change.filter)
             case "POST", "points/delete":
                 selector = models.FilterSelector if "filter" in request.json() else models.PointIdsList
                 done = self.store.delete(name, selector(**request.json()))

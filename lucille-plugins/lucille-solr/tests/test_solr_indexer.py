@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 import pytest
 
 import lucille
-from lucille import IndexerError
+from lucille import IndexerError, StoredId
 from lucille_solr.indexer import SolrIndexer
 from lucille_testing import attach_context
 from lucille_testing.contracts import SearchEngineContract
@@ -120,6 +120,13 @@ class SolrContract(SearchEngineContract):
         assert (result.exit_code, why in result.error, "new name" in result.error) == (1, True, True)
         declared = self.ingest(indexer, proxy.url, documents, {"storedOnlyVectors": ["vector_fs", "v"]})
         assert declared.exit_code == (3 if field == "v" else 0)
+
+    def test_a_parent_is_left_for_sync_to_delete_when_its_readers_change(self, started):
+        parent = self.upsert(started, "a", readers=["ann"])
+        parent.children = [{"id": "a1", "readers": ["ann"]}]
+        self.write(started, parent)
+        with pytest.raises(NotImplementedError):
+            started.clear_readers(None, [StoredId("a")])
 
     def test_basic_authentication(self, indexer, proxy):
         proxy.fault = lambda request: None if request.headers["Authorization"] == "Basic bWU6cHc=" else Response(401)

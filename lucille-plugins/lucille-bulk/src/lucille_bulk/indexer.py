@@ -200,6 +200,21 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
         # Where this is not permitted, the server's own periodic refresh does the same a moment later.
         self._refresh(self.index)
 
+    def clear_readers(self, index: str | None, documents: Sequence[StoredId]) -> None:
+        index = index or self.index
+        _, writer = self._open(index)
+        # An update would raise the version above the source's own, and a data stream takes none.
+        if writer.layout.is_stream or self.context.indexing.version_type in ("external", "external_gte"):
+            raise NotImplementedError
+        changes = []
+        for position, each in enumerate(documents):
+            if len(each.id.encode()) <= MAX_ID_BYTES:
+                target = {"_index": index, "_id": each.id, **({"routing": each.routing} if each.routing else {})}
+                changes.append(Change(position, "update", target, b'{"doc":{"readers":[]}}'))
+        for failure in writer.write(changes) if changes else ():
+            if failure.status != 404:
+                raise IndexerError(f'"{documents[failure.position].id}": {failure.reason}', status=failure.status)
+
     def read_mark(self, key: str) -> str | None:
         marks = [each.notes.get("marks", {}) for each in IndexMapping.read_all(self.client, self.index)]
         return next((str(each[key]) for each in reversed(marks) if key in each), None)

@@ -31,7 +31,7 @@ class AwsSigning(Settings):
         try:
             from botocore.session import Session
         except ImportError:
-            raise ConfigError("needs botocore: install lucille-opensearch with its [aws] extra", at="aws") from None
+            raise ConfigError("needs botocore: run `lucille install 'opensearch[aws]'`", at="aws") from None
         session = Session()
         if self.access_key_id and self.secret_access_key:
             token = self.session_token.get_secret_value() if self.session_token else None

@@ -130,6 +130,11 @@ class PostgresIndexer(Indexer):
         }
         return repr(changed) if changed else None
 
+    def clear_readers(self, index: str | None, documents: Sequence[StoredId]) -> None:
+        with self._transaction() as connection:
+            if (table := self._table(connection, index or self.table)).columns():
+                table.clear_readers([each.id for each in documents])
+
     def read_mark(self, key: str) -> str | None:
         with self._transaction() as connection:
             return self._table(connection, self.table).marks().get(key)

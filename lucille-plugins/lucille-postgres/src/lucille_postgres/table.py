@@ -136,6 +136,10 @@ class Table:
         else:
             self._run("DELETE FROM {table} WHERE fields @> ANY($1::jsonb[])", json_patterns(field, value))
 
+    def clear_readers(self, ids: Sequence[str]) -> None:
+        statement = "UPDATE {table} SET fields = fields || {cleared}::jsonb WHERE id = ANY($1::text[])"
+        self._run(statement, [stored_id(doc_id) for doc_id in ids], cleared=Literal('{"readers": []}'))
+
     def ids_after(self, last: str | None, limit: int) -> list[str]:
         """A page of ids in the primary key's order. It needs no cursor, which a pooler could not keep."""
         after = SQL("") if last is None else SQL("WHERE id > {}").format(stored_id(last))

@@ -21,6 +21,7 @@ from lucille import (
     Indexer,
     IndexerError,
     Operation,
+    StoredId,
     TlsSettings,
     Upsert,
     parse_server_url,
@@ -135,6 +136,13 @@ class QdrantIndexer(TlsSettings, Indexer):
 
     def fingerprint(self) -> str:
         return repr(sorted(self.vector_fields))
+
+    def clear_readers(self, index: str | None, documents: Sequence[StoredId]) -> None:
+        # A list of ids would fail for one that is missing, and a filter does not.
+        points = models.Filter(must=[models.HasIdCondition(has_id=[point_id(each.id) for each in documents])])
+        with translating_errors(self.url):
+            if self._client.collection_exists(name := index or self.collection):
+                _confirm(self._client.set_payload(name, {"readers": []}, points, wait=True))
 
     def read_mark(self, key: str) -> str | None:
         with translating_errors(self.url):

@@ -190,9 +190,9 @@ class SolrIndexer(SolrSettings, Indexer):
             fields["_childDocuments_"] = [_without_objects(_without_solrs_own(child)) for child in operation.children]
         return to_json(fields)
 
-    def _update(self, collection: str, body: bytes) -> list[dict[str, str]]:
+    def _update(self, collection: str, body: bytes, **params: str) -> list[dict[str, str]]:
         """The errors that a TolerantUpdateProcessor lists in place of failing the request."""
-        answer = self._client.update(collection, body, **self._params)
+        answer = self._client.update(collection, body, **self._params, **params)
         self._known.add(collection)
         self._uncommitted.add(collection)
         return list(answer.get("responseHeader", {}).get("errors", ()))
@@ -244,6 +244,19 @@ class SolrIndexer(SolrSettings, Indexer):
         # Lanes may have deleted in any collection behind an alias, and a commit to the alias reaches only one.
         behind = [place.name for place in self._places(self.collection)] if self.collection else []
         self._commit(*self._uncommitted.union(behind))
+
+    def clear_readers(self, index: str | None, documents: Sequence[StoredId]) -> None:
+        if (collection := index or self.collection) is None or not self._make_visible(collection):
+            return
+        ids, queries = [each.id for each in documents], self._queries(collection)
+        first, *others = self._places(collection)
+        # An atomic update is routed by its id alone, and would leave attached children as readable as they were.
+        if others or not first.routes_by_id or reading.have_children(self._client, collection, ids, queries):
+            raise NotImplementedError
+        # A version of 1 asks that the document exists.
+        updates = [{queries.key: doc_id, "readers": {"set": None}, "_version_": 1} for doc_id in ids]
+        for error in self._update(collection, to_json(updates), failOnVersionConflicts="false"):
+            raise IndexerError(f'"{error["id"]}": {error["message"]}', retryable=False)
 
     def read_mark(self, key: str) -> str | None:
         states = self._cloud_states(self.collection).values()

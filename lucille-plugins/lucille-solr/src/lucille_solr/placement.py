@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lucille.java import as_text
-from lucille_solr.queries import Queries
-
-_IDS_A_QUERY = 200  # Solr allows 1,024 clauses by default.
+from lucille_solr.queries import IDS_A_QUERY, Queries
 
 Route = str | None
 """The value by which a document is about to be routed, if it has one."""
@@ -44,6 +42,6 @@ class Collection:
             return
         # Only Solr knows which shard a value's hash belongs to, so this takes a query.
         ids = list(routes)
-        for first in range(0, len(ids), _IDS_A_QUERY):
-            some = {doc_id: routes[doc_id] for doc_id in ids[first : first + _IDS_A_QUERY]}
+        for first in range(0, len(ids), IDS_A_QUERY):
+            some = {doc_id: routes[doc_id] for doc_id in ids[first : first + IDS_A_QUERY]}
             yield {"query": queries.routed_otherwise(some, str(self.router_field))}

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from lucille import IndexerError
 from lucille_solr.client import SolrClient, collection_path
 
+IDS_A_QUERY = 200  # Solr allows 1,024 clauses by default.
+
 
 @dataclass(frozen=True)
 class Queries:

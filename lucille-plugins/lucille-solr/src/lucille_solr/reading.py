@@ -6,7 +6,7 @@ from typing import Any
 
 from lucille import Hit, IndexerError, SearchQuery, StoredId, to_json
 from lucille_solr.client import SolrClient, collection_path
-from lucille_solr.queries import Queries, any_of, local_query
+from lucille_solr.queries import IDS_A_QUERY, Queries, any_of, local_query
 from lucille_solr.schema import Schema
 
 _PAGE_SIZE = 5000
@@ -29,6 +29,16 @@ def list_ids(client: SolrClient, collection: str, queries: Queries) -> Iterator[
         page = client.select(collection, **params, cursorMark=cursor)
         yield from (StoredId(str(doc[queries.key])) for doc in page.get("response", {}).get("docs", ()))
         previous, cursor = cursor, page.get("nextCursorMark", cursor)
+
+
+def have_children(client: SolrClient, collection: str, ids: Sequence[str], queries: Queries) -> bool:
+    """Whether any of these documents has attached children."""
+    for first in range(0, len(ids) if queries.nests else 0, IDS_A_QUERY):
+        some = ids[first : first + IDS_A_QUERY]
+        children = f"+{any_of('_root_', some)} -{any_of(queries.key, some)}"
+        if client.select(collection, q=children, rows=0)["response"]["numFound"]:
+            return True
+    return False
 
 
 def search(client: SolrClient, collection: str, query: SearchQuery) -> list[Hit]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pytest
 
-from lucille import Delete, DeleteByField, Document, Indexer, IndexerError, Operation, SearchQuery, Upsert
+from lucille import Delete, DeleteByField, Document, Indexer, IndexerError, Operation, SearchQuery, StoredId, Upsert
 from lucille_testing import attach_context
 
 AWKWARD_TEXTS = [
@@ -215,6 +215,14 @@ class IndexerContract:
         assert [started.read_mark(key) for key in ("one", "Two", "unknown")] == ["3", "b2", None]
         assert (self.stored_ids(started), started.identity()) == (["a"], identity)
 
+    def test_clearing_readers_changes_nothing_else_and_creates_nothing(self, started: Indexer) -> None:
+        _require_method(started, "clear_readers")
+        self.write(started, *(self.upsert(started, doc_id, readers=["ann", "bo"]) for doc_id in "ab"))
+        started.clear_readers(started.default_index(), [StoredId("absent"), StoredId("a")])
+        assert self.stored(started) == [("a", "Tides"), ("b", "Tides")]
+        readers = {doc["id"]: doc.get("readers", []) for doc in self.read_back(started)}
+        assert readers == {"a": [], "b": ["ann", "bo"]}
+
     @pytest.fixture
     def searchable(self, started: Indexer) -> Indexer:
         """Thirty passages about tides that only staff may read, and three others."""
@@ -265,6 +273,15 @@ class IndexerContract:
             pytest.skip("it searches only by words")
         assert self.found(searchable, vector=[0.0, 9.0, 1.0], vector_field=field, limit=2) == ["wind", "moon"]
         assert len(self.found(searchable, vector=[0.0, 9.0, 1.0], vector_field=field, limit=1000)) == 32
+
+    def test_a_document_without_readers_is_found_only_without_that_filter(self, searchable: Indexer) -> None:
+        _require_method(searchable, "clear_readers")
+        searchable.clear_readers(searchable.default_index(), [StoredId("moon")])
+        searchable.commit()
+        assert self.found(searchable, filters={"readers": ["bo", "Ann Lee"]}) == []
+        assert self.found(searchable, text="moon") == ["moon"]
+        if field := self.searched_vector_field:
+            assert self.found(searchable, vector=[0.0, 4.0, 3.0], vector_field=field, limit=1) == ["moon"]
 
     def test_filters_are_exact_and_apply_before_the_limit(self, searchable: Indexer) -> None:
         cases: list[tuple[dict[str, list[str]], list[str]]] = [
