@@ -44,6 +44,7 @@ def test_one_command_gives_cited_passages_and_later_runs_follow_the_folder(proje
         hits = [hit.fields for hit in index.search("walruses")]
     passages = {fields["citation"].rpartition("/")[2]: fields["headings"] for fields in hits if "citation" in fields}
     assert passages == {"e.txt": [], **{f"{name}.md": [f"Note {name}", "Animals"] for name in "bcd"}}
+    assert all(fields["readers"] for fields in hits)
     assert [fields["count"] for fields in hits if "citation" not in fields] == ["3"]
 
 

@@ -89,6 +89,10 @@ def test_an_attachment_is_cited_by_its_mail():
     assert (passage["citation"], passage["page"]) == ("file:///m.eml", 2)
 
 
+def test_a_heading_may_be_typed_with_a_no_break_space():
+    assert values(chunk("#\u00a0Tides\r\n\r\nHigh."), "headings") == [["Tides"]]
+
+
 def test_code_and_front_matter_hold_no_headings():
     assert values(chunk("---\ntitle: T\n---\n```sh\n# comment\n```\n\n    # indented"), "headings") == [[]]
 

@@ -40,6 +40,12 @@ def test_a_headings_anchor(read, markup):
     assert read("a.html", markup)["text"].endswith("## Tides {#x}")
 
 
+def test_a_section_goes_on_after_a_note_with_a_heading(read):
+    page = '<h3 id="x">Tides</h3>One.<div class="tip"><h2>Tip</h2>Two.</div>Three.<aside><h2>Also</h2></aside><h3>Wind'
+    blocks = ["### Tides {#x}", "One.", "#### Tip", "Two.", "### Tides {#x}", "Three.", "#### Also", "### Wind"]
+    assert read("a.html", page)["text"].split("\n\n") == blocks
+
+
 def test_a_heading_does_not_take_the_anchor_of_a_section_that_it_does_not_begin(read):
     assert read("a.html", '<div id="x"><h1>A</h1><h2>B</h2></div>')["text"] == "# A {#x}\n\n## B"
 

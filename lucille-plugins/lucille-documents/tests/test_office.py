@@ -107,6 +107,7 @@ def test_a_long_sheet_keeps_every_row(read):
         (["Fleet", "Port,Boats", "Hull,12", "Dover,7", "", "Counted in May"], ["Fleet", PORTS, "Counted in May"]),
         (["Port,Boats", "Hull,12", "Dover,7", ""] * 2, [PORTS, PORTS]),
         (["Port,Boats,,A,B", "Hull,12,,1,2", "Dover,7"], [PORTS, "| A | B |\n| - | - |\n| 1 | 2 |"]),
+        (["Fleet", "May", "", "Port,Boats", "Hull,12", "Dover,7"], ["Fleet", "May", PORTS]),
         ([",Boats", "Hull,12"], ["|  | Boats |\n| - | - |\n| Hull | 12 |"]),
     ],
 )

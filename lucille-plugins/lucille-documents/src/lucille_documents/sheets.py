@@ -9,6 +9,7 @@ from lucille_documents import markdown
 Row = dict[int, str]
 """The cells that have text, by their column."""
 
+_MAX_TITLE_ROWS = 4
 _NUMBER = re.compile(r"[^\w]*\d[\d\W]*")
 
 
@@ -61,8 +62,8 @@ def _side_by_side(band: list[Row]) -> list[list[Row]]:
 def _titles_and_table(area: list[Row]) -> Iterator[str]:
     width = max(map(len, area))
     header = next(number for number, row in enumerate(area) if 2 * len(row) > width or _has_empty_corner(area, number))
-    if len(area) == 1 == width:
-        header = 1
+    if width == 1 and len(area) <= _MAX_TITLE_ROWS:
+        header = len(area)
     for row in area[:header]:
         yield markdown.paragraph(" ".join(row.values()))
     columns = sorted(set().union(*area[header:]))

@@ -9,13 +9,12 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-import webencodings  # type: ignore[import-untyped]
 from lxml import etree
 
 from lucille import (
     RESERVED_FIELDS,
-    ConfigError,
     Document,
+    Encoding,
     FieldName,
     LucilleError,
     ReadsFiles,
@@ -64,7 +63,7 @@ class ReadDocument(ReadsFiles, Stage):
     """Keeps the file's bytes beside the text."""
     skip_unknown: bool = False
     """Drops and counts a file of a format that cannot be read, in place of failing it. A scanned PDF still fails."""
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of text that states none, by a byte-order mark, a header or its markup."""
     ocr: bool = True
     """False never runs OCR, even where lucille-ocr is installed."""
@@ -78,10 +77,6 @@ class ReadDocument(ReadsFiles, Stage):
     """A larger file fails."""
     max_unpacked_bytes: int = setting(2**30, ge=1)
     """An Office or OpenDocument file fails if its parts have more bytes than this when unpacked."""
-
-    def __post_init__(self) -> None:
-        if webencodings.lookup(self.encoding) is None:
-            raise ConfigError("is no known encoding. Write a name such as utf-8 or windows-1252", at="encoding")
 
     def check(self) -> None:
         self._ocr: helpers.Ocr | None = None

@@ -4,9 +4,9 @@ import csv
 import io
 import re
 
-import webencodings  # type: ignore[import-untyped]
+import webencodings
 
-from lucille import StageError
+from lucille import StageError, decode_text
 from lucille_documents import markdown, sheets
 from lucille_documents.reading import File, Reading, damaged, parse_date
 
@@ -17,13 +17,13 @@ _UNDERLINED_TITLE = re.compile(r"\s*(\S.*)\n=+[ \t]*$", re.MULTILINE)
 
 def decode(content: bytes, declared: str | None, default: str) -> str:
     """The text in the encoding of its byte-order mark, or else the declared one, or else the default."""
-    encoding = webencodings.lookup(declared or "") or webencodings.lookup(default)
+    known = webencodings.lookup(declared or "")
     try:
-        text: str = webencodings.decode(content, encoding, errors="strict")[0]
+        text = decode_text(content, known.codec_info.name if known else default)
     except UnicodeError:
-        if declared:
-            raise damaged(f"it is not text in {encoding.name}, the encoding that it declares") from None
-        raise StageError(f'it is not text in {encoding.name}: set "encoding", such as windows-1252') from None
+        if known:
+            raise damaged(f"it is not text in {known.name}, the encoding that it declares") from None
+        raise StageError(f'it is not text in {default}: set "encoding", such as windows-1252') from None
     return re.sub(r"\r\n?", "\n", text)
 
 

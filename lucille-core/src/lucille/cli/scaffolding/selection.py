@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lucille.cli.scaffolding.hocon_text import array, block, comment
 from lucille.cli.scaffolding.survey import TOOL_FOLDERS, Survey
+from lucille.system import IS_POSIX
 
 _HIDDEN = (r"[.].*", r"~[$].*")
 
@@ -24,6 +25,8 @@ class Selection:
         lines = array("paths", [_as_setting(self.found.root)])
         if self.found.root.is_dir():
             lines += block("filterOptions {", self._filters())
+            if IS_POSIX:
+                lines.append("fileOptions.readPermissions: true  # Notes who may read each file, in `readers`.")
         return [*lines, *(f"fileOptions.{option}" for option in file_options)]
 
     def _filters(self) -> list[str]:

@@ -7,8 +7,10 @@ import copy
 import re
 import warnings
 from collections import Counter
+from typing import cast
 
 from lxml import etree
+from lxml.html import HtmlElement
 
 from lucille_documents import markdown
 from lucille_documents.html.navigation import main_element
@@ -44,7 +46,7 @@ def main_text(root: Element) -> list[str]:
     with warnings.catch_warnings(action="ignore"):  # About a kind of proxy that it would use for downloads.
         import trafilatura  # It is slow to import, and most folders never need it.
 
-    return (trafilatura.extract(copy.deepcopy(root), include_comments=False) or "").splitlines()
+    return (trafilatura.extract(copy.deepcopy(cast(HtmlElement, root)), include_comments=False) or "").splitlines()
 
 
 def select(blocks: list[str], lines: list[str], title: str) -> list[str]:
@@ -55,8 +57,8 @@ def select(blocks: list[str], lines: list[str], title: str) -> list[str]:
     kept = set()
     for position, block in enumerate(blocks):
         shingles = Counter(_shingles(_words(block)))
-        if sum(min(count, unused[shingle]) for shingle, count in shingles.items()) > _LEAST_SHARE * shingles.total():
-            unused -= shingles
+        if (shingles & unused).total() > _LEAST_SHARE * shingles.total():
+            unused.subtract(shingles & unused)
             kept.add(position)
     if 2 * unused.total() >= total:  # The words came from data that a script shows.
         return list(filter(None, map(markdown.paragraph, lines)))

@@ -15,6 +15,7 @@ _BOXES = frozenset(
     "address article aside body caption center dd details div dl dt fieldset figcaption figure footer form header hr "  # noqa: SIM905
     "legend li main nav p section summary td th tr".split()
 )
+_NOTES = frozenset({"admonition", "note", "tip", "warning", "caution", "important", "callout", "alert"})
 _PERMALINK_TEXTS = ("", "¶", "#", "§", "🔗", "⚓")
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight)-([\w+#]+)")
 _MAX_COLUMN_SPAN = 1000  # As in browsers.
@@ -24,6 +25,9 @@ def write_blocks(root: Element) -> list[str]:
     """The blocks within the element. Boxes may be nested to any depth, as they are walked without recursion."""
     blocks: list[str] = []
     words: list[str] = []
+    note: Element | None = None
+    note_start = 0
+    notes: list[range] = []
 
     def end_paragraph() -> None:
         if words:
@@ -34,7 +38,12 @@ def write_blocks(root: Element) -> list[str]:
     for event, element in walk:
         if element.tag in _BOXES or element.tag in _STRUCTURES:
             end_paragraph()
+        if event == "start" and note is None and element is not root and _is_note(element):
+            note, note_start = element, len(blocks)
         if event == "end":
+            if element is note:
+                note = None
+                notes.append(range(note_start, len(blocks)))
             if element.tail and element is not root:
                 words.append(element.tail.replace("\n", " "))
         elif element is not root and (structure := _structure(element)) is not None:
@@ -46,7 +55,31 @@ def write_blocks(root: Element) -> list[str]:
         elif element.text:
             words.append(element.text.replace("\n", " "))
     end_paragraph()
-    return list(filter(None, blocks))
+    return list(_with_notes_closed(blocks, notes))
+
+
+def _is_note(element: Element) -> bool:
+    return element.tag == "aside" or (element.tag == "div" and not _NOTES.isdisjoint(element.get("class", "").split()))
+
+
+def _with_notes_closed(blocks: list[str], notes: list[range]) -> Iterator[str]:
+    """A heading within a note's box, such as "Warning", goes below the section's, which is repeated after the box."""
+    in_note = {position for note in notes for position in note}
+    section = interrupted = ""
+    for position, block in enumerate(blocks):
+        if not block:
+            continue
+        is_heading = markdown.heading_title(block) is not None
+        if position not in in_note:
+            if is_heading:
+                section = block
+            elif interrupted:
+                yield interrupted
+            interrupted = ""
+        elif is_heading and section:
+            block = markdown.heading(section.index(" ") + 1, block.lstrip("#"))
+            interrupted = section
+        yield block
 
 
 def _structure(element: Element) -> list[str] | None:
@@ -102,7 +135,7 @@ def _anchor(heading: Element) -> str | None:
     for element in heading.iter():
         if name := _name(element):
             return name
-    targets = []
+    targets: list[str | None] = []
     element = heading
     while (parent := element.getparent()) is not None and parent.tag != "html":
         for sibling in element.itersiblings(preceding=True):

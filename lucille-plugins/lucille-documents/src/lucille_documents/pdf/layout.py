@@ -4,8 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 
-from liteparse import TextItem
-from liteparse.types import LayoutBlock, ParsedPage
+from liteparse.types import LayoutBlock, ParsedPage, TextItem
 
 from lucille_documents.pdf.lines import Line, Page, Table, make_lines, middle
 

@@ -7,7 +7,7 @@ import statistics
 from collections import Counter
 from dataclasses import dataclass
 
-from liteparse import TextItem
+from liteparse.types import TextItem
 
 from lucille_documents.pdf import right_to_left
 

@@ -17,6 +17,7 @@ _KINDS: dict[str, Kind] = {"list_item_open": "item", "fence": "code", "code_bloc
 _LISTS = ("bullet_list_open", "ordered_list_open")
 _ANCHOR = re.compile(r"\{#([^\s{}]+)\}$")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n[\w-]+:.*?\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_NO_BREAK_SPACE_AFTER_MARK = re.compile("^(#{1,6})\u00a0", re.MULTILINE)  # Some keyboards type it by accident.
 _DELIMITER_ROW = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+")
 _MAX_TITLE_LENGTH = 300  # A title is repeated in each passage below it.
 
@@ -44,6 +45,7 @@ def parse_blocks(page: str) -> Iterator[Block | Heading]:
     if front_matter := _FRONT_MATTER.match(page):
         yield Block("paragraph", front_matter[0].rstrip())
         page = page[front_matter.end() :]
+    page = _NO_BREAK_SPACE_AFTER_MARK.sub(r"\1 ", page)
     lines = page.split("\n")
     tokens = _BLOCK_PARSER.parse(page)
     starts = [(token.map[0], position) for position, token in enumerate(tokens) if token.map and _opens_block(token)]
