@@ -95,6 +95,7 @@ def test_layouts_of_queries(tmp_path, text):
     [
         "query-id\tcorpus-id\tscore\n7\td1\t2\n7\td2\t0\n",
         "\ufeff7 0 d1 2\r\n\r\n7  Q0\td2 0\r\n",
+        "# Judged in 2025\nOur report\n\n,Score,note,corpus-id,query_id\n,2,,d1,7\n,0,odd,d2,7",
         "Query;Document;Grade\n7;d1;2\n;;\n7;d2;0",
         '"7","d1",2.0\n7, d2, 0\n',
     ],

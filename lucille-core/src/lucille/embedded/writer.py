@@ -76,7 +76,7 @@ class EmbeddedWriter:
                     (doc_id, index),
                 )
                 for key, old, recipe in found.fetchall():
-                    fields = msgspec.json.decode(old, type=dict[str, msgspec.Raw]) | {"readers": []}
+                    fields = {**msgspec.json.decode(old, type=dict[str, msgspec.Raw]), "readers": msgspec.Raw(b"[]")}
                     self._replace_readers(key, old, msgspec.json.encode(fields).decode(), finder_for(recipe))
                     self._database.execute("DELETE FROM lookups WHERE document = ? AND field = 'readers'", (key,))
 
