@@ -1,13 +1,14 @@
 """Crawls a site on loopback with WebCrawler and with a minimal Scrapy spider, at equal concurrency.
 
     python benchmarks/crawl.py /usr/share/doc/python3.11/html /usr/share/doc/postgresql-doc-15/html
-    python benchmarks/crawl.py --scale 10
+    python benchmarks/crawl.py --scale 10 --alone
 
 Each folder of HTML is a site. Without one, a site of 2,000 pages times `--scale` is made up. It needs Scrapy.
 """
 
 import argparse
 import json
+import math
 import os
 import socket
 import statistics
@@ -80,7 +81,7 @@ def measure(command, folder):
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
 
 
-def run_round(url, concurrency):
+def run_round(url, concurrency, with_scrapy):
     """Yields the name, the pages and the measurement of each contestant."""
     connector = {"name": "site", "class": "WebCrawler", "pipeline": "main", "urls": [url], "sync": {}}
     config = {
@@ -90,8 +91,9 @@ def run_round(url, concurrency):
     }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        measured = measure([sys.executable, SPIDER, url, str(concurrency), "pages.jsonl"], folder)
-        yield "Scrapy", len((folder / "pages.jsonl").read_text().splitlines()), *measured
+        if with_scrapy:
+            measured = measure([sys.executable, SPIDER, url, str(concurrency), "pages.jsonl"], folder)
+            yield "Scrapy", len((folder / "pages.jsonl").read_text().splitlines()), *measured
         (folder / "lucille.conf").write_text(json.dumps(config))
         for contestant in ("WebCrawler", "WebCrawler, unchanged"):
             measured = measure([LUCILLE, "run", "lucille.conf", "--report", "report.json"], folder)
@@ -103,14 +105,14 @@ def compare(folder, options):
     results = {}
     with serving(folder, options.latency / 1000) as url:
         for _ in range(options.rounds):
-            for name, *figures in run_round(url, options.concurrency):
+            for name, *figures in run_round(url, options.concurrency, not options.alone):
                 results.setdefault(name, []).append(figures)
     print(f"{folder}\n{'':22}{'pages':>8}{'seconds':>9}{'CPU s':>8}{'MB':>6}{'pages/s':>9}{'x Scrapy':>10}")
     rates = {}
     for name, rounds in results.items():
         pages, seconds, cpu, megabytes = map(statistics.median, zip(*rounds, strict=True))
         rates[name] = pages / seconds
-        ratio = rates[name] / rates["Scrapy"]
+        ratio = rates[name] / rates.get("Scrapy", math.nan)
         print(f"{name:22}{pages:8,.0f}{seconds:9.1f}{cpu:8.1f}{megabytes:6.0f}{rates[name]:9.0f}{ratio:10.2f}")
 
 
@@ -121,6 +123,7 @@ def main():
     parser.add_argument("--concurrency", type=int, default=4)
     parser.add_argument("--latency", type=float, default=0, help="milliseconds that the server takes for each answer")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="leave Scrapy out, as when comparing memory at two scales")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for folder in options.folders or [make_site(Path(scratch, "site"), round(2000 * options.scale))]:

@@ -144,6 +144,10 @@ def test_a_file_in_another_encoding_names_the_setting(tmp_path, head):
         title({"path": str(path)}, file_path_field="path")
 
 
+def test_every_value_of_the_field_is_read():
+    assert title({"html": ["<h1>a</h1>", None, "<h1>b</h1>"]}, string_field="html") == ["a", "b"]
+
+
 def test_bytes():
     assert title({"raw": "<h1>Café</h1>".encode("cp1252")}, byte_array_field="raw", charset="windows-1252") == "Café"
     assert title({"raw": "PGgxPkhpPC9oMT4="}, byte_array_field="raw") == "Hi"

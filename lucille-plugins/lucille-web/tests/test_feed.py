@@ -61,6 +61,11 @@ def test_atom():
     ]
 
 
+def test_every_author_arrives():
+    feed = b"<rss><channel><item><author>Ann</author><author/><author>Bob</author></item></channel></rss>"
+    assert read_items(feed) == [{"author": ["Ann", "Bob"]}]
+
+
 def test_the_link_of_an_entry_is_its_alternate_page():
     links = """<link rel="alternate" type="text/html" href="/post"/><link type="application/pdf" href="/post.pdf"/>
       <link rel="replies" href="/comments"/><link rel="enclosure" href="/a.mp3" length="3"/>"""

@@ -47,7 +47,7 @@ def waits(monkeypatch):
 @pytest.mark.parametrize(("status", "body"), [(200, b"\xff\x00"), (204, b"")])
 def test_a_page_is_stored(server, status, body):
     server.answer = lambda request: Response(status, body)
-    assert fetch([server.url, "second"]) == {"page": body, "url_status_code": status, "url_size": len(body)}
+    assert fetch([server.url]) == {"page": body, "url_status_code": status, "url_size": len(body)}
 
 
 @pytest.mark.parametrize("status", [404, 410])
@@ -70,6 +70,11 @@ def test_requests_overlap_by_default(server):
     docs = [{"id": str(number), "url": f"{server.url}/{number}"} for number in range(8)]
     history = run_stages([{"class": "FetchUri", "source": "url", "dest": "page"}], docs)
     assert {doc.id: doc["page"] for doc in history.indexed} == {str(n): b"/%d" % n for n in range(8)}
+
+
+def test_a_second_url_is_not_passed_over(server):
+    with pytest.raises(StageError, match="holds 2 URLs"):
+        fetch([server.url, server.url])
 
 
 def test_no_response_fails_the_document(server):

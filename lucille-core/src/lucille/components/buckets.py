@@ -1,6 +1,8 @@
 """The base class of storages that keep files under keys, in buckets."""
 
 import gzip
+import itertools
+import posixpath
 import re
 import shutil
 import tempfile
@@ -73,14 +75,25 @@ class BucketStorage(Storage):
         return stored
 
     def move(self, uri: str, folder: str) -> None:
-        """The file keeps its whole key, below the folder."""
+        """The file keeps its whole key, below the folder. If a file is there already, this one gets a number."""
         source, target = self._locate(uri), self._locate(folder)
         key = f"{target.key.removesuffix('/')}/{source.key}" if target.key else source.key
         if (target.bucket, key) == (source.bucket, source.key):
             raise LucilleError("it would be moved onto itself: name a folder in the bucket, or another bucket")
         with self._translating_errors():
-            self.copy(source.bucket, source.key, target.bucket, key)
+            self.copy(source.bucket, source.key, target.bucket, self._unused_key(target.bucket, key))
             self.delete(source.bucket, source.key)
+
+    def _unused_key(self, bucket: str, key: str) -> str:
+        def keys_starting_with(prefix: str) -> Iterator[str]:
+            return (found.name for found in self.list_prefix(bucket, prefix) if isinstance(found, FileInfo))
+
+        if key not in keys_starting_with(key):
+            return key
+        stem, suffix = posixpath.splitext(key)
+        taken = set(keys_starting_with(f"{stem} ("))
+        numbered = (f"{stem} ({number}){suffix}" for number in itertools.count(2))
+        return next(each for each in numbered if each not in taken)
 
     def _locate(self, uri: str) -> _Location:
         if not (base := self.uri_base.match(uri)):

@@ -1,5 +1,7 @@
 """The ApplyJSoup stage."""
 
+import base64
+from collections.abc import Iterator
 from typing import Literal
 
 from selectolax.lexbor import LexborHTMLParser
@@ -51,8 +53,8 @@ class ApplyJSoup(ReadsFiles, Stage):
     """Extracts text, attributes or markup from HTML with CSS selectors.
 
     The page is parsed as a browser would parse it. Each selected element gives one value, in document order. A field
-    whose selector finds nothing is left as it is. Give exactly one of the three input fields. A page that nests more
-    than 2,000 elements fails.
+    whose selector finds nothing is left as it is. Give exactly one of the three input fields; each of its values is
+    read. A page that nests more than 2,000 elements fails.
 
     Example:
         {
@@ -85,31 +87,48 @@ class ApplyJSoup(ReadsFiles, Stage):
         self._source = inputs[0]
         self._header_field = "content_type" if self._source == "file_content" else f"{self._source}_content_type"
 
-    def fingerprint(self) -> str | None:
-        return None if self.string_field is not None else "a declared encoding counts"
+    def fingerprint(self) -> str:
+        return "every value is read, in the encoding that it declares"
 
     def process_document(self, doc: Document) -> None:
-        if doc.get_first(self._source) is None:
-            return
-        if is_deeper_than(html := self._read(doc), MAX_DEPTH):
-            raise StageError(f"the HTML nests more than {MAX_DEPTH:,} elements in one another")
-        page = LexborHTMLParser(html)
-        for field, extraction in self.destination_fields.items():
-            doc.update(field, UpdateMode.OVERWRITE, *extraction.values(page))
+        found: dict[str, list[str]] = {field: [] for field in self.destination_fields}
+        for html in self._read(doc):
+            if is_deeper_than(html, MAX_DEPTH):
+                raise StageError(f"the HTML nests more than {MAX_DEPTH:,} elements in one another")
+            page = LexborHTMLParser(html)
+            for field, extraction in self.destination_fields.items():
+                found[field] += extraction.values(page)
+        for field, values in found.items():
+            doc.update(field, UpdateMode.OVERWRITE, *values)
 
-    def _read(self, doc: Document) -> str:
-        if self.string_field is not None:
-            return str(doc.get_string(self._source))
-        if self.file_path_field is not None:
-            try:
-                with self.context.open(str(doc.get_string(self._source)), doc) as file:
-                    content = file.read()
-            except OSError as error:
-                raise StageError(f'cannot read the file that "{self._source}" names: {error}') from None
-            return self._decode(content, None)
-        if (given := doc.get_bytes(self._source)) is None:
-            raise StageError(f'"{self._source}" holds neither bytes nor base64. For text, use stringField')
-        return self._decode(given, doc.get_string(self._header_field))
+    def _read(self, doc: Document) -> Iterator[str]:
+        """The HTML of each value of the input field."""
+        for value in doc.get_list(self._source):
+            if value is None:
+                continue
+            if self.byte_array_field is not None:
+                yield self._decode(self._as_bytes(value), doc.get_string(self._header_field))
+            elif isinstance(value, bytes):
+                raise StageError(f'"{self._source}" holds bytes. For those, use byteArrayField')
+            elif self.file_path_field is not None:
+                yield self._decode(self._read_file(str(value), doc), None)
+            else:
+                yield str(value)
+
+    def _as_bytes(self, value: object) -> bytes:
+        if isinstance(value, bytes):
+            return value
+        try:
+            return base64.b64decode(str(value), validate=True)
+        except ValueError:
+            raise StageError(f'"{self._source}" holds neither bytes nor base64. For text, use stringField') from None
+
+    def _read_file(self, path: str, doc: Document) -> bytes:
+        try:
+            with self.context.open(path, doc) as file:
+                return file.read()
+        except OSError as error:
+            raise StageError(f'cannot read the file that "{self._source}" names: {error}') from None
 
     def _decode(self, content: bytes, content_type: str | None) -> str:
         declared = None if self.ignore_declared_charset else declared_encoding(content, content_type)

@@ -45,7 +45,7 @@ class FetchUri(MakesRequests, Stage):
     limits_own_rate: ClassVar[bool] = True
 
     source: str
-    """Field that holds the URL."""
+    """Field that holds the URL. A document with several in it fails."""
     dest: FieldName
     """Field for the body."""
     fail_on_error: bool = True
@@ -113,6 +113,8 @@ class FetchUri(MakesRequests, Stage):
         self._client.close()
 
     def process_document(self, doc: Document) -> None:
+        if (count := len(doc.get_list(self.source))) > 1:
+            raise StageError(f'"{self.source}" holds {count} URLs, not one. Make a child document for each first')
         if not (written := doc.get_string(self.source)):
             return
         try:

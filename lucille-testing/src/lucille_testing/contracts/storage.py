@@ -146,6 +146,14 @@ class StorageContract:
         assert [file.uri for file in _files(started, f"{root}in/")] == [f"{root}in/stays.txt"]
         assert sorted(_read(started, file.uri) for file in _files(started, f"{root}done/")) == [b"x", b"y"]
 
+    def test_moving_replaces_no_earlier_file(self, started: Storage, root: str, put: Put) -> None:
+        if type(started).move is Storage.move:
+            pytest.skip("it cannot move files")
+        for content in (contents := [b"1", b"2", b"3"]):
+            put("in/daily.csv", content)
+            started.move(f"{root}in/daily.csv", f"{root}done")
+        assert sorted(_read(started, file.uri) for file in _files(started, f"{root}done/")) == contents
+
 
 def _files(storage: Storage, uri: str, skip: Callable[[str], bool] = lambda _: False) -> list[FileInfo]:
     found: list[Any] = list(storage.list_files(uri, skip))
