@@ -58,8 +58,8 @@ def _fields(item: Element) -> dict[str, Any]:
     children["enclosure"] += [link for link in links if link.get("rel") == "enclosure"]
     children["author"] = [next(author.iterchildren("{*}name"), author) for author in children["author"]]
     permanent = children["guid"][-1].get("isPermaLink") if children["guid"] else None
-    authors = [name for author in children["author"] if (name := _text(author))]
-    authors = authors or [name for creator in children["dc:creator"] if (name := _text(creator))]
+    authors = [person for author in children["author"] if (person := _text(author))]
+    authors = authors or [person for creator in children["dc:creator"] if (person := _text(creator))]
     fields = {
         "author": authors if len(authors) > 1 else next(iter(authors), None),
         "categories": texts("category", "term") or None,
