@@ -43,7 +43,8 @@ from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.choice import stale_children_of_stream
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.read import Ledger
-from lucille.state.store import JobState, Sql, StateStore
+from lucille.state.statements import Sql
+from lucille.state.store import JobState, StateStore
 from lucille.verification.plan import looking_at
 from lucille.verification.verify import Finding, open_verifier
 
