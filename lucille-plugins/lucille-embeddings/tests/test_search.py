@@ -22,7 +22,7 @@ def stage(model):
 
 def index_of(*stages, docs=None):
     docs = docs or [{"id": key, "text": text} for key, text in TEXTS.items()]
-    lucille.ingest(docs, stages=stages, indexer={"type": "SQLite"}).raise_for_status()
+    lucille.ingest(docs, stages=stages).raise_for_status()
     return EmbeddedIndex("lucille.db")
 
 
