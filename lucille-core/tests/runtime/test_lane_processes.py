@@ -257,9 +257,9 @@ def test_a_lane_logs_through_the_runner_and_ignores_modules_in_the_working_direc
 
 def test_a_second_run_of_a_config_exits_and_names_the_first(project):
     project.write("mine.py", WAITING)
-    project.configure("{class: mine.Wait}", documents=501)
+    project.configure("{class: mine.Wait}, {class: CreateChildrenStage, failAfter: 0}", documents=501)
     first = project.start("run", "-q")
-    lane_at_document_500(project)
+    project.wait_for((project.folder / ".lucille/state.db").exists)
 
     second = project.lucille("run")
 

@@ -53,12 +53,14 @@ def preview(conf: ConfigArgument, limit: int, ids: tuple[str, ...], names: tuple
         elif signals.exit_code is None and (unseen or not ids):
             click.echo("\n".join(_introduction(connector, connector.pipeline)))
             sample = Sample(limit, unseen, signals.stop_requested)
-            sample.take_from(connector.blueprint.read_only().build(environment))
+            source = connector.blueprint.read_only().build(environment)
+            inherited = tuple(source.inherited_fields())
+            sample.take_from(source)
             unseen = {each: None for each in unseen if all(each != record.id for record in sample.records)}
             if sample.error is not None:
                 errors.append(f'connector "{connector.name}": {sample.error}')
             try:
-                for line in _lines(sample, connector.pipeline, environment, report):
+                for line in _lines(sample, connector.pipeline, environment, inherited, report):
                     click.echo(line)
             except StageError as error:
                 errors.append(str(error))
@@ -79,12 +81,15 @@ def _introduction(connector: ConnectorConfig, pipeline: PipelineConfig) -> Itera
     yield ""
 
 
-def _lines(sample: Sample, pipeline: PipelineConfig, environment: Environment, report: Report) -> Iterator[str]:
+def _lines(
+    sample: Sample, pipeline: PipelineConfig, environment: Environment, inherited: tuple[str, ...], report: Report
+) -> Iterator[str]:
     if not sample.records:
         yield "No documents.\n"
         return
     steps: list[Step] = []
-    with started({name: each.read_only() for name, each in pipeline.stages.items()}, environment) as stages:
+    blueprints = {name: each.read_only() for name, each in pipeline.stages.items()}
+    with started(blueprints, environment, inherited) as stages:
         for record in sample.records:
             if isinstance(record, Rejected):
                 yield from report.rejected(record)

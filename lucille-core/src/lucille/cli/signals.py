@@ -1,4 +1,4 @@
-"""The first signal drains the run; the second kills it."""
+"""Handles Ctrl-C and SIGTERM: the first signal lets the documents in flight finish, and the second exits at once."""
 
 import os
 import signal

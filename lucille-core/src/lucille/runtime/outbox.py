@@ -13,11 +13,14 @@ from lucille.runtime.transport import Transport
 from lucille.state.ledger.rows import DocumentUpdate
 
 LINGER_SECONDS = 0.05
-"""How long a slow connector's document waits for company."""
+"""How long a slow connector's document waits for others to fill its batch."""
 
 
 class Outbox:
-    """`on_seal` is told of each batch before the transport has it, with the notes that were added since the last."""
+    """The buffer between a publisher and its transport. It makes a connector wait while too much is in flight.
+
+    `on_seal` is told of each batch before the transport has it, with the notes that were added since the last.
+    """
 
     def __init__(
         self, transport: Transport, options: PublisherOptions, on_seal: Callable[[Batch, list[Any]], None]
@@ -28,7 +31,8 @@ class Outbox:
         self._max_bytes = options.most_bytes(transport.job.lanes)
         # Every lane can have one batch in hand and one waiting, with room to spare for the indexers.
         shares = 4 * transport.job.lanes
-        self._max_batch_count, self._max_batch_bytes = max(1, self._max_count // shares), self._max_bytes // shares
+        self._max_batch_count = max(1, self._max_count // shares)
+        self._max_batch_bytes = self._max_bytes // shares
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._count = self._bytes = 0
@@ -39,7 +43,7 @@ class Outbox:
     def add(
         self, doc_id: str, record: bytes, tag: Any, entry: DocumentUpdate | None = None, *, barrier: bool = False
     ) -> None:
-        """Waits while the window is full. An empty window admits any one record."""
+        """Adds a record, after waiting while too much is in flight. With nothing in flight, any record fits."""
         size = len(record)
         with self._lock:
             if self._stopped or self._count >= self._max_count or self._bytes + size > self._max_bytes:
@@ -62,11 +66,13 @@ class Outbox:
         self._wait(self._transport.wait_for_room)
 
     def add_packed(self, packed: Packed, tag: Any) -> None:
+        """Adds records that the lanes will parse, in as many batches as they fill."""
         done = 0
         while done < len(packed.ids):
             with self._lock:
                 records = packed.records[done : done + max(1, self._batch_size - len(self._batch))]
-                self._wait_for_window(len(records), size := sum(map(len, records)))
+                size = sum(map(len, records))
+                self._wait_for_window(len(records), size)
                 if self._batch.unpack is not packed.unpack:
                     self._seal()
                 batch = self._batch
@@ -89,6 +95,7 @@ class Outbox:
             self._notes.append(note)
 
     def seal_if_stale(self) -> None:
+        """Sends the open batch if its first record has waited long enough for others."""
         with self._lock:
             if time.monotonic() - self._opened > LINGER_SECONDS:
                 self._seal()

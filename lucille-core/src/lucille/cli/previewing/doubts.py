@@ -12,7 +12,7 @@ _NAMES_OUTPUT = re.compile(r"dest|target|output")
 
 
 def doubts(stage_names: Iterable[str], steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
-    """A stage's name, and a remark about it."""
+    """Yields remarks on what looks wrong, each with the name of its stage."""
     for name in stage_names:
         own = [step for step in steps if step.name == name]
         remarks = list(_misspellings(own))
@@ -36,7 +36,7 @@ def _misspellings(steps: Sequence[Step]) -> Iterator[str]:
 
 
 def _fields_read_by(stage: Stage) -> Iterator[str]:
-    """A guess, from the names of the settings that the config gave."""
+    """Guesses which fields a stage reads, from the names of the settings that the config gave."""
     for condition in stage.conditions:
         yield from condition.fields
     for name, setting in stage.setting_fields().items():

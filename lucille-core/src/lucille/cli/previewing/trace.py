@@ -56,6 +56,8 @@ class Step:
 
 @dataclass
 class Trace:
+    """One document's way through the stages."""
+
     first: Document
     """The document as it came."""
     last: Document
@@ -108,7 +110,7 @@ class StartedStage:
 
 @contextmanager
 def started(
-    blueprints: Mapping[str, Blueprint[Stage]], environment: Environment, inherited_fields: tuple[str, ...] = ()
+    blueprints: Mapping[str, Blueprint[Stage]], environment: Environment, inherited_fields: tuple[str, ...]
 ) -> Iterator[list[StartedStage]]:
     """Starts the stages, and stops them when the block ends. Raises StageError if one cannot do either."""
     plans = StagePlan.for_pipeline("preview", dict(blueprints), environment, inherited_fields)

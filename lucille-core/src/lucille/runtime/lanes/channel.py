@@ -8,6 +8,9 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
+from lucille.runtime.protocol.batch import Receipt
+from lucille.runtime.protocol.messages import Flush
+
 OUT_OF_MEMORY = 77
 """The exit code of a lane process that ran out of memory outside any stage."""
 
@@ -90,7 +93,7 @@ class PickledChunk:
 class Forwarded:
     """A pipeline's receipt, or a flush, on its way to the runner's indexer."""
 
-    message: Any
+    message: Receipt | Flush
 
 
 def log_levels() -> dict[str, int]:

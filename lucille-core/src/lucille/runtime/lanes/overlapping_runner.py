@@ -63,8 +63,8 @@ class OverlappingRunner(StageRunner):
     def _has_room(self) -> bool:
         if self._held_documents >= _DOCUMENTS_AHEAD:
             return False
-        if self._held_calls < self._concurrency:
-            return True
+        if self._held_calls < self._concurrency:  # Large documents get a first round too.
+            return self._held_bytes < _BYTES_AHEAD * self._concurrency
         return (
             len(self._unfinished) < 2 * self._concurrency  # The second round is for while the lane is busy elsewhere.
             and self._held_calls < _ROUNDS_AHEAD * self._concurrency

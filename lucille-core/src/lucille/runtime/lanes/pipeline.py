@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from time import perf_counter
 from typing import Any
 
-from lucille.components.counters import batch_counters
 from lucille.components.files import Rejected
 from lucille.components.stage import Stage, is_async
 from lucille.document import DROPPED, RUN_ID, Document
@@ -60,7 +59,6 @@ class Stages:
     def stop(self) -> list[str]:
         """Stops every stage that started, in order, whatever the others do. Returns why any could not."""
         self.abandoned.set()
-        batch_counters.set(None)
         problems = []
         for runner in self.runners:
             try:

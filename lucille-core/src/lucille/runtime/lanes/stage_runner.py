@@ -109,6 +109,7 @@ class SerialRunner(StageRunner):
             output = next(outputs, None)
             seconds = perf_counter() - started
             self._slot[STAGE] = NO_STAGE
+            batch_counters.set(None)
             metrics.seconds += seconds
             batch.workload += seconds
             if output is None:
