@@ -163,12 +163,16 @@ class SearchEngineContract(ServerIndexerContract):
         assert self.refusal_reason in result.failures[0].reason
         assert self.count(indexer) == len(IDS) - 1
 
-    def test_nul_is_kept_nan_is_text_and_half_an_emoji_is_replaced(self, indexer: Indexer, proxy: FaultProxy) -> None:
-        titles = {"a\0": "b\0", "nan": math.nan, "half\ud83d": "cut \ud83d"}
+    def test_nul_is_kept_and_half_an_emoji_is_replaced(self, indexer: Indexer, proxy: FaultProxy) -> None:
+        titles = {"a\0": "b\0", "half\ud83d": "cut \ud83d"}
         documents = [{"id": doc_id, "title": title} for doc_id, title in titles.items()]
         self.ingest(indexer, proxy.url, documents).raise_for_status()
         stored = {doc["id"]: doc["title"] for doc in self.read_back(indexer)}
-        assert stored == {"a\0": "b\0", "nan": "NaN", "half\ufffdd83d": "cut \ufffd"}
+        assert stored == {"a\0": "b\0", "half\ufffdd83d": "cut \ufffd"}
+
+    def test_nan_is_sent_as_text(self, started: Indexer) -> None:
+        self.write(started, self.upsert(started, "a", title=math.nan))
+        assert self.stored(started) == [("a", "NaN")]
 
     def test_401_ends_the_run_at_once(self, indexer: Indexer, proxy: FaultProxy) -> None:
         proxy.fault = lambda request: Response(401) if self.written_ids(request) else None
