@@ -243,8 +243,32 @@ class TestStandaloneSolr(SolrContract):
     def block(self, indexer, url):
         return {"url": f"{url}/solr/books"}
 
-    # A standalone core has no place for marks.
-    test_keeps_the_last_mark_of_each_key_apart_from_the_documents = None
+    def test_a_restore_takes_the_later_marks_away(self, started, server):
+        def marks_for_the_next_run():
+            (later := attach_context(SolrIndexer.from_config(self.block(None, server.url)))).start()
+            later.prepare()
+            self.write(later, self.upsert(later, "c"))
+            later.commit()
+            found = [later.read_mark("early"), later.read_mark("late")]
+            later.stop()
+            return found
+
+        def replicate(command, details, done):
+            server.request("GET", f"/solr/books/replication?command={command}&name=first")
+            deadline = time.monotonic() + 120
+            while done not in str(server.request("GET", f"/solr/books/replication?command={details}")):
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+
+        for key in "early", "late":
+            self.write(started, self.upsert(started, key))
+            started.commit()
+            started.write_mark(key, "1")
+            if key == "early":
+                replicate("backup", "details", "snapshotCompletedAt")
+        assert marks_for_the_next_run() == ["1", "1"]
+        replicate("restore", "restorestatus", "success")
+        assert marks_for_the_next_run() == ["1", None]
 
     def test_an_emptied_core_loses_its_identity(self, started):
         self.write(started, self.upsert(started, "a"))

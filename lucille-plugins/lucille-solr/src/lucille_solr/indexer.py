@@ -23,6 +23,7 @@ from lucille import (
 )
 from lucille_solr import cloud, placement, reading
 from lucille_solr.client import NOT_FOUND, SolrClient, collection_path
+from lucille_solr.core_marks import CoreMarks
 from lucille_solr.queries import Queries
 from lucille_solr.schema import add_new_fields
 from lucille_solr.settings import SolrSettings
@@ -78,6 +79,8 @@ class SolrIndexer(SolrSettings, Indexer):
             lambda collection, of_children: NewFields(self.context.indexing, of_children=of_children)
         )
         self._successor: str | None = None
+        may_be_core = self.collection is not None and not self.use_cloud_client
+        self._core_marks = CoreMarks(self._client, str(self.collection)) if may_be_core else None
         self._params: dict[str, Any] = (
             {"commitWithin": self.commit_within // timedelta(milliseconds=1)} if self.commit_within else {}
         )
@@ -219,7 +222,10 @@ class SolrIndexer(SolrSettings, Indexer):
             raise IndexerError(f'SolrCloud has no collection or alias "{self.collection}"; create it first')
 
     def prepare(self) -> None:
-        for name, state in self._cloud_states(self.collection).items():
+        states = self._cloud_states(self.collection)
+        if self._core_marks and not states:
+            self._core_marks.note_age()
+        for name, state in states.items():
             if _creation_stamp(state) is None:
                 cloud.write_property(self._client, name, "identity", uuid.uuid4().hex)
 
@@ -259,12 +265,15 @@ class SolrIndexer(SolrSettings, Indexer):
             raise IndexerError(f'"{error["id"]}": {error["message"]}', retryable=False)
 
     def read_mark(self, key: str) -> str | None:
-        states = self._cloud_states(self.collection).values()
-        return next((cloud.read_property(state, f"mark.{key}") for state in states), None)
+        if states := list(self._cloud_states(self.collection).values()):
+            return cloud.read_property(states[0], f"mark.{key}")
+        return self._core_marks.read(key) if self._core_marks else None
 
     def write_mark(self, key: str, value: str) -> None:
         if name := next(iter(self._cloud_states(self.collection)), None):
             cloud.write_property(self._client, name, f"mark.{key}", value)
+        elif self._core_marks:
+            self._core_marks.write(key, value)
 
     def list_ids(self, index: str | None) -> Iterator[StoredId]:
         if (collection := index or self.collection) and self._make_visible(collection):
