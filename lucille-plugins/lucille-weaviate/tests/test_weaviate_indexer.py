@@ -193,6 +193,13 @@ def test_a_documents_own_text_is_not_taken_for_an_outage(books, server):
 
 
 @only("fake")
+def test_a_key_that_may_not_write_ends_the_run(books, server):
+    server.refusals = dict.fromkeys("ab", "forbidden action: user 'me' has insufficient permissions to update_data")
+    result = books.ingest(indexing={"batchTimeout": 60_000})
+    assert (result.exit_code, result.failed) == (1, 0)
+
+
+@only("fake")
 def test_a_timeout_is_retried(books, server):
     server.batch_faults = [(StatusCode.DEADLINE_EXCEEDED, "late")] * 2
     books.ingest().raise_for_status()

@@ -223,7 +223,7 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
         if present := IndexMapping.read(self.client, self.index):
             notes = present.notes | {"marks": present.notes.get("marks", {}) | {key: value}}
             body = {"_meta": present.meta_with(notes)}
-            self.client.call("PUT", f"{index_path(present.index)}/_mapping", body, allow=[403])
+            self.client.call("PUT", f"{index_path(present.index)}/_mapping", body, allow=(400, 403))
 
     def list_ids(self, index: str | None) -> Iterator[StoredId]:
         self._refresh(index or self.index)

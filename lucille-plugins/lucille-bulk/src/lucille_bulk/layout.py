@@ -30,7 +30,7 @@ class Layout:
     def read(cls, client: Client, name: str) -> "Layout":
         path = f"{index_path(name)}/_settings/index.uuid,index.creation_date,index.knn"
         found = client.call("GET", path, allow=(403, 404)) or {}
-        settings = {index: described["settings"]["index"] for index, described in found.items()}
+        settings = {index: described.get("settings", {}).get("index", {}) for index, described in found.items()}
         by_age = sorted(settings, key=lambda index: (int(settings[index].get("creation_date", 0)), index))
         is_stream = any(index.startswith(".ds-") and index != name for index in by_age)
         return cls(name, {index: settings[index] for index in by_age}, is_stream)
@@ -42,7 +42,7 @@ class Layout:
 
     def identity(self) -> str | None:
         """The oldest index's UUID, which a rollover keeps. It changes when that index goes, with its documents."""
-        return next((str(settings["uuid"]) for settings in self.settings.values()), None)
+        return next((settings.get("uuid") for settings in self.settings.values()), None)
 
     def find_copies(self, client: Client, wanted: Sequence[StoredId]) -> list[list[Copy]] | None:
         """Each document's copies, the oldest first, refreshed or not. None if the user may not read them."""

@@ -41,6 +41,8 @@ def list_ids(client: Client, index: str) -> Iterator[StoredId]:
     except IndexerError as error:
         if is_missing_index(client, index, error):
             return
+        if error.status == 404:  # A serverless collection has no scroll, so nobody may list it.
+            raise IndexerError(f"the server cannot list an index: {error}", status=403) from None
         raise
     try:
         while True:

@@ -27,8 +27,12 @@ CLIENT_ERRORS = (WeaviateBaseError, httpx.TransportError)
 
 
 def status_of(reason: str) -> int | None:
-    """503 if the reason is the server's state, and not the object. Those that say "invalid" may quote its text."""
-    return 503 if _NODE_TROUBLE.search(reason) and "invalid" not in reason else None
+    """403 or 503 if the key or the server is to blame, and not the object."""
+    if "invalid" in reason:  # Such a reason may quote the object's text.
+        return None
+    if "insufficient permissions" in reason:
+        return 403
+    return 503 if _NODE_TROUBLE.search(reason) else None
 
 
 def as_indexer_error(error: Exception, server: ConnectionParams) -> IndexerError:
