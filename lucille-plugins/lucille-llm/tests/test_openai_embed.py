@@ -53,10 +53,10 @@ def test_a_real_server_gives_each_text_its_own_vector(ollama_server, embedding_m
 
 
 def test_the_end_of_a_long_text_counts_though_the_real_server_cuts_texts_off(ollama_server, embedding_model):
-    long = "Interest rates rose again. " * 120 + "The puppy barks at the dog. " * 240
-    whole, dog = vectors(embed(ollama_server, [long, "A dog barks."], modelName=embedding_model))
-    (cut,) = vectors(embed(ollama_server, [long], modelName=embedding_model, overLong="truncate"))
-    assert sum(map(float.__mul__, whole, dog)) > 0.3 > sum(map(float.__mul__, cut, dog))
+    start, end = "Interest rates rose again. " * 120, "The puppy barks at the dog. " * 240
+    (whole,) = vectors(embed(ollama_server, [start + end], modelName=embedding_model))
+    cut, dogs = vectors(embed(ollama_server, [start + end, end], modelName=embedding_model, overLong="truncate"))
+    assert sum(map(float.__mul__, whole, dogs)) > 0.6 > sum(map(float.__mul__, cut, dogs))
     assert math.hypot(*whole) == pytest.approx(1, abs=1e-3)
 
 
