@@ -24,7 +24,7 @@ def test_secrets_are_masked(api):
     """)
     assert "hunter2" not in api.http.get("/v1/config").text
     shown = api.http.get(f"/v1/config/{config_id}").json()
-    assert (shown["copy"], shown["url"]) == ("********", "https://me:********@search.example/")
+    assert (shown["copy"], shown["url"]) == ("********", "https://********@search.example/")
     assert shown["worker"] == {"threads": 2}
 
 
@@ -34,7 +34,6 @@ def test_secrets_are_masked(api):
         ("a: {", "config:1"),
         ("a: ${PATH}", "${PATH} is not set"),
         ('a { include file("server.log") }', "cannot include a file"),
-        ('a: "\\ud800"', "surrogate"),
         (b"a: \xff", "utf-8"),
     ],
 )
@@ -95,3 +94,8 @@ def test_system_stats_add_up(api):
     stats = api.http.get("/v1/systemstats").json()
     assert stats["cpu"]["used"] + stats["cpu"]["available"] == pytest.approx(100)
     assert 0 < stats["jvm"]["used"] < stats["ram"]["total"] == stats["ram"]["used"] + stats["ram"]["available"]
+
+
+def test_half_of_a_surrogate_pair_does_not_spoil_the_list_of_configs(api):
+    config_id = api.upload('a: "\\ud800"')
+    assert api.http.get("/v1/config").json()[config_id] == {"a": "\ufffd"}
