@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lucille import Connector, Document, IndexerError
+from lucille.verification.verify import open_verifier
 
 
 def rows(job, ids, name="r.jsonl"):
@@ -152,6 +153,77 @@ def test_a_moved_folder_is_replaced_without_being_asked(job, old, new, paths):
     job.connector["paths"] = paths
     assert job.run().deleted == 4
     assert len(job.engine.texts()) == 4
+
+
+def test_a_path_that_is_empty_after_a_move_is_guarded(job):
+    files("old/big", "abcdefgh")
+    files("old/mount", "xy")
+    job.connector["paths"] = ["old/big", "old/mount"]
+    job.run()
+    Path("old").rename("new")
+    shutil.rmtree("new/mount")
+    files("new/mount", "")
+    job.connector["paths"] = ["new/big", "new/mount"]
+    for _ in range(2):
+        job.run("failure")
+        assert "new/mount, which is more than" in job.result.error
+    files("new/mount", "xy")
+    job.run()
+    assert len(job.engine.texts()) == 10
+
+
+def findings(job):
+    found = []
+    with open_verifier(job.config()) as verifier:
+        verifier.verify(found.append)
+    return sorted((each.kind, each.id) for each in found)
+
+
+def test_verify_calls_a_failed_document_stale_only_if_the_index_has_it(job):
+    rows(job, "a")
+    job.run()
+    Path("bad").touch()
+    job.write("r.jsonl", {"id": "a", "text": "bad"}, {"id": "b", "text": "bad"})
+    job.run("partial")
+    assert findings(job) == [("missing", "b"), ("stale", "a")]
+
+
+def test_verify_names_each_document_once_after_a_restore_or_a_lost_ledger(job):
+    rows(job, "ab")
+    job.run()
+    backup = copy.deepcopy(vars(job.engine))
+    rows(job, "ac")
+    job.run()
+    vars(job.engine).update(backup)
+    assert findings(job) == [("missing", "c"), ("stale", "a"), ("unclaimed", "b")]
+    shutil.rmtree(".lucille")
+    assert findings(job) == [("missing", "c"), ("stale", "a"), ("unclaimed", "b")]
+
+
+def test_verify_knows_another_configs_documents_in_a_new_index(job):
+    for owner in "ab":
+        use_config(job, owner, paths=[f"data/{owner}.jsonl"])
+        rows(job, owner, f"{owner}.jsonl")
+        job.run()
+    job.engine.alias = job.engine.create()
+    job.run()
+    use_config(job, "a", paths=["data/a.jsonl"])
+    assert findings(job) == [("missing", "a")]
+
+
+def test_an_indexer_that_cannot_clear_readers_deletes_until_the_file_succeeds(job):
+    job.connector["fileOptions"] = {"readPermissions": True}
+    job.write("open.jsonl", {"id": "a", "text": "bad"})
+    (path := job.write("closed.jsonl", {"id": "b", "text": "bad"})).chmod(0o600)
+    job.run()
+    Path("bad").touch()
+    path.chmod(0o000)
+    job.run("partial")
+    assert set(job.engine.texts()) == {"a"}
+    Path("bad").unlink()
+    path.chmod(0o600)
+    job.run()
+    assert set(job.engine.texts()) == {"a", "b"}
 
 
 def test_a_path_to_other_files_is_no_move(job):

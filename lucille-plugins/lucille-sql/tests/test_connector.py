@@ -336,7 +336,7 @@ class TestCursor:
             ["1", "3", "4", "5"],
             ["1", "5"],
         ]
-        assert not any(run.is_complete for run in (first, second, third))
+        assert [run.is_complete for run in (first, second, third)] == [True, False, False]
 
     def test_an_overlap_catches_a_late_row(self, books):
         first = read(books, **self.CURSOR)
@@ -404,6 +404,11 @@ class TestCursor:
             "INSERT INTO stock VALUES (4, 95)", "DELETE FROM stock WHERE id = 1", "INSERT INTO gone VALUES (1, 101)"
         )
         assert sync() == (["4"], ["1"], 1)
+
+    def test_a_row_that_a_new_query_leaves_out_is_deleted(self, books, tmp_path):
+        connector = {"class": "DatabaseConnector", **books.settings, **self.CURSOR, "idField": "id"}
+        run_connector({**connector, "sql": "SELECT * FROM books"}, state=tmp_path)
+        assert run_connector({**connector, "sql": "SELECT * FROM books WHERE id > 1"}, state=tmp_path).deleted == ["1"]
 
 
 def test_the_fingerprint_follows_the_data_and_not_the_password():

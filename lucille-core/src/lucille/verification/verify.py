@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, islice
 from typing import Literal, NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ from lucille.config.run_config import RunConfig
 from lucille.errors import ConfigError, IndexerError
 from lucille.runtime.run import hold_job
 from lucille.runtime.session import RunOptions, Session
-from lucille.runtime.sync.changes import SHARED_ID
+from lucille.runtime.sync.changes import NEW, SHARED_ID
 from lucille.runtime.sync.unclaimed import compare_with_index, is_shared
 from lucille.state.ledger.comparison import Comparison, Output
 from lucille.state.ledger.first_load import end_first_load
@@ -72,16 +73,11 @@ class Verifier:
             verdict.counts[finding.kind] += 1
             on_finding(finding)
 
-        for config in self._synced:
-
-            def on_step(step: Step, name: str = config.name) -> None:
-                if step.reason not in (SHARED_ID, DELETED_BY_CONNECTOR):
-                    is_missing = step.reason in ("it is new", "the index is a new one", "it cannot be read")
-                    found(Finding("missing" if is_missing else "stale", step.id, step.item, name, step.reason))
-
-            if not plan_connector(self._session, config, on_step, from_start=True).listing_is_complete:
-                verdict.notes.append(f'"{config.name}" did not list its whole source, so more may be gone from it.')
         with self._comparison() as comparison:
+            for config, ledger in zip(self._synced, self._ledgers.values(), strict=True):
+                on_step = partial(_report_step, comparison, ledger, found)
+                if not plan_connector(self._session, config, on_step, from_start=True).listing_is_complete:
+                    verdict.notes.append(f'"{config.name}" did not list its whole source, so more may be gone from it.')
             for finding in self._findings(comparison):
                 found(finding)
         if self._is_shared:
@@ -116,6 +112,10 @@ class Verifier:
 
     @contextmanager
     def _comparison(self) -> Iterator[Comparison]:
+        # Another config may have filled a new index, of which these ledgers know nothing yet.
+        identity = self._session.target.identity()
+        for ledger in self._ledgers.values():
+            ledger.neighbours = ledger.neighbours_in(identity)
         with ExitStack() as stack:
             try:
                 comparison = stack.enter_context(compare_with_index(self._ledgers.values(), self._session.target))
@@ -159,6 +159,16 @@ def open_verifier(config: RunConfig) -> Iterator[Verifier]:
             raise ConfigError(f"{config.indexer.cls.__name__} cannot list its ids, so its index cannot be verified.")
         hold_job(session, locks, uses_ledger=False)
         yield Verifier(session, connectors)
+
+
+def _report_step(comparison: Comparison, ledger: Ledger, found: Callable[[Finding], None], step: Step) -> None:
+    """Reports a document that a run would process or delete: as stale if the index has it, and else as missing."""
+    if step.reason in (SHARED_ID, DELETED_BY_CONNECTOR):
+        return
+    is_stale = step.action == "delete" or comparison.holds(ledger.number, step.id)
+    reason = "the ledger does not know it" if is_stale and step.reason == NEW else step.reason
+    comparison.leave_out(ledger.number, step.id)
+    found(Finding("stale" if is_stale else "missing", step.id, step.item, ledger.connector, reason))
 
 
 def _pages(things: Iterable[T]) -> Iterator[list[T]]:

@@ -91,6 +91,7 @@ class DatabaseConnector(UsesDatabase, Connector):
         if self.pre_sql:
             database.run("preSQL", self.pre_sql)
         pieces, since, cursor = [self.sql], None, None
+        is_from_start = not self.cursor_column or publisher.cursor is None
         if self.cursor_column:
             cursor = Cursor(self.cursor_overlap, self.cursor_overlap_count, self._zone, database.wall_clock())
             query = Subquery(database, "sql", self.sql)
@@ -104,7 +105,7 @@ class DatabaseConnector(UsesDatabase, Connector):
             if self.deletion_sql:
                 self._delete(publisher, self.deletion_sql, since)
             self._publish(publisher, result, children, cursor)
-        if not self.cursor_column:
+        if is_from_start:
             publisher.listing_complete()
 
     def post_execute(self, run_id: str) -> None:

@@ -31,6 +31,7 @@ from lucille.state.ledger.rows import (
     Outcome,
 )
 
+NEW = "it is new"
 SHARED_ID = "it shares an id with another document"
 _MOST_NAMESAKES = 1000
 
@@ -188,7 +189,7 @@ class ChangeDetector(Changes):
 
     def _why_read(self, known: ItemRow | None, version: bytes | None, marks: int) -> str | None:
         if known is None:
-            return "it is new"
+            return NEW
         if known.run < self._summary.valid_from:
             return self._summary.redo_reason
         if known.version is None or (known.leftovers and self.policy.prunes):
@@ -295,7 +296,7 @@ class ChangeDetector(Changes):
     def _why_redo(self, own: DocumentRow | None, other: DocumentRow | None, content: bytes) -> str:
         if own is None:
             if other is None or other.outcome == Outcome.REMOVED:
-                return "it is new"
+                return NEW
             if self._observer and other.shared and self._has_namesake_with(other.key, content):
                 return SHARED_ID
             return "its id was seen elsewhere"

@@ -70,9 +70,11 @@ class DeletionGuard:
         objection = self._judge("the source", gone.total(), before, is_empty=is_empty)
         if len(self._new.roots) > 1:
             remaining = self._remaining_by_root()
-            for root in filter(gone.get, self._new.roots):
-                before = gone[root] + remaining[root]
-                objection = self._judge(root, gone[root], before, is_empty=root not in remaining) or objection
+            for root in self._new.roots:
+                is_empty = root not in remaining
+                # After a move no old key is under a root, so what has not turned up may be an empty root's.
+                if lost := gone[root] + (gone[None] if is_empty else 0):
+                    objection = self._judge(root, lost, lost + remaining[root], is_empty=is_empty) or objection
         return objection
 
     def _judge(self, where: str, gone: int, before: int, *, is_empty: bool) -> str | None:

@@ -4,16 +4,21 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from lucille.state.codec import decode_text, encode_text
+from lucille.state.codec import decode_text, encode_text, short_key
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import Address, ClaimKind, Outcome
 from lucille.state.statements import ROWS_A_STATEMENT
 
 _TABLES = """
     CREATE TABLE held (place BLOB, target TEXT, id BLOB, routing BLOB);
-    CREATE TABLE claimed (place BLOB, detail TEXT, source INTEGER, document INTEGER, standing TEXT);
+    CREATE TABLE claimed (place BLOB, detail TEXT, source INTEGER, document INTEGER, standing TEXT, key BLOB);
+    CREATE TABLE reported (key BLOB, source INTEGER, PRIMARY KEY (key, source));
 """
-_INDEXES = "CREATE INDEX held_at ON held (place); CREATE INDEX claimed_at ON claimed (place)"
+_INDEXES = """
+    CREATE INDEX held_at ON held (place);
+    CREATE INDEX claimed_at ON claimed (place);
+    CREATE INDEX claimed_by ON claimed (key);
+"""
 _STANDING = f"""
     CASE WHEN claim.kind = {ClaimKind.DELETION} THEN 'deleted'
          WHEN claim.run < coalesce(doc.live_from, 0) THEN 'stale'
@@ -60,9 +65,22 @@ class Comparison:
         """All the index's ids were given."""
         self._scratch.executescript(_INDEXES)
 
+    def holds(self, source: int, doc_id: str) -> bool:
+        """Whether the index has a document of this id, or any output that this document claims."""
+        query = (
+            "SELECT 1 FROM held WHERE place = ?1"
+            " UNION ALL SELECT 1 FROM claimed JOIN held USING (place) WHERE key = ?1 AND source = ?2"
+        )
+        return self._scratch.execute(query, [short_key(doc_id), source]).fetchone() is not None
+
+    def leave_out(self, source: int, doc_id: str) -> None:
+        """Keeps a document that was reported already out of `missing`, `stale` and `unclaimed`."""
+        self._scratch.execute("INSERT OR IGNORE INTO reported VALUES (?, ?)", [short_key(doc_id), source])
+
     def unclaimed(self) -> Iterator[Address]:
         query = (
-            "SELECT DISTINCT target, id, routing FROM held WHERE place NOT IN (SELECT place FROM claimed) ORDER BY id"
+            "SELECT DISTINCT target, id, routing FROM held WHERE place NOT IN (SELECT place FROM claimed)"
+            " AND NOT EXISTS (SELECT 1 FROM reported WHERE key = held.place) ORDER BY id"
         )
         for target, doc_id, routing in self._scratch.execute(query):
             yield Address(target, decode_text(doc_id), routing and decode_text(routing))
@@ -84,19 +102,22 @@ class Comparison:
     def _outputs(self, condition: str) -> Iterator[Output]:
         query = (
             f"SELECT place, detail, source, document FROM claimed claim WHERE source IN ({self._own}) AND {condition}"
+            " AND NOT EXISTS (SELECT 1 FROM reported WHERE key = claim.key AND source = claim.source)"
         )
         for place, detail, source, document in self._scratch.execute(query):
             yield Output(Address.from_columns(place, detail), source, document)
 
     def _read_claims(self, source: int, *, is_own: bool) -> None:
         query = (
-            f"SELECT place, detail, {_STANDING}, document, place, variant FROM lucille_claims claim"
+            f"SELECT place, detail, {_STANDING}, doc.key, document, place, variant FROM lucille_claims claim"
             " JOIN lucille_documents doc ON doc.source = claim.source AND doc.number = claim.document"
             f" WHERE claim.source = {source}"
         )
         for page in self._pages(query, ["document", "place", "variant"]):
-            rows = [(place, detail, source, document, standing) for place, detail, standing, document, *_ in page]
-            self._scratch.executemany("INSERT INTO claimed VALUES (?, ?, ?, ?, ?)", rows)
+            rows = [
+                (place, detail, source, document, standing, key) for place, detail, standing, key, document, *_ in page
+            ]
+            self._scratch.executemany("INSERT INTO claimed VALUES (?, ?, ?, ?, ?, ?)", rows)
             if is_own:
                 self.targets.update(Address.from_columns(place, detail).target for place, detail, *_ in page if detail)
 

@@ -117,7 +117,7 @@ class Ledger:
         self.summary = Summary(*rows[0]) if rows else Summary()
         self.summary.job, self.summary.target = state.job, state.target
         self.summary.config, self.summary.host = state.config_name, socket.gethostname()
-        self.neighbours = self._find_neighbours()
+        self.neighbours = self.neighbours_in(self.summary.index_identity)
 
     @property
     def all_numbers(self) -> str:
@@ -126,10 +126,10 @@ class Ledger:
 
     def look_for_neighbours(self) -> None:
         """Asks again, as another config may have begun to write to the index, or the index may be a new one."""
-        self.neighbours = self._find_neighbours()
+        self.neighbours = self.neighbours_in(self.summary.index_identity)
 
-    def _find_neighbours(self) -> Neighbours:
-        return find_neighbours(self.state, self.number, self._siblings, self.summary.index_identity)
+    def neighbours_in(self, index_identity: str | None) -> Neighbours:
+        return find_neighbours(self.state, self.number, self._siblings, index_identity)
 
     def begin_run(self, fingerprint: Fingerprint, identity: str | None, redo_reason: str | None) -> None:
         """Works out which of the rows still hold. It writes nothing."""
