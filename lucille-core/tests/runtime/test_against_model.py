@@ -1,5 +1,6 @@
 """Promises 1 and 4: any run leaves the index as a one-line-at-a-time model of it does."""
 
+import math
 import random
 import sqlite3
 import sys
@@ -116,13 +117,16 @@ def model(lines):
 def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
     rng = random.Random(seed)
     lanes, processes = seed % 4 + 1, rng.choice([1, 2]) if seed < 8 else 0
-    lines = make_script(rng, crashes=2 if processes else 0)
+    concurrency = [1, 5, 5][seed % 3]
+    # Every call in flight at a crash is a suspect, and one that then crashes while it runs alone is rightly failed.
+    calls_a_process = concurrency * math.ceil(lanes / (processes or 1))
+    lines = make_script(rng, crashes=(2 if calls_a_process == 1 else 1) if processes else 0)
     project.write("model_parts.py", COMPONENTS)
     monkeypatch.syspath_prepend(project.folder)
     monkeypatch.delitem(sys.modules, "model_parts", raising=False)
     config = {
         "connectors": [{"class": "model_parts.Script", "pipeline": "main", "lines": lines}],
-        "pipelines": [{"name": "main", "stages": [{"class": "model_parts.Obey", "concurrency": [1, 5, 5][seed % 3]}]}],
+        "pipelines": [{"name": "main", "stages": [{"class": "model_parts.Obey", "concurrency": concurrency}]}],
         "worker": {"threads": lanes, "processes": processes},
         "publisher": {"queueCapacity": rng.choice([1, 40, 10_000])},
         "indexer": {
@@ -144,8 +148,10 @@ def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
         index = {doc_id: (n, shelf) for doc_id, n, shelf in db.execute("SELECT * FROM docs")}
 
     assert result.error is None
+    expected, dead = model(lines)
+    assert index == expected
     with dead_letters_of(load_run_config(config)) as letters:
-        assert (index, {letter.id: letter.document["n"] for letter in letters.read()}) == model(lines)
+        assert {letter.id: letter.document["n"] for letter in letters.read()} == dead
     counts, actions = result.connectors[0], Counter(line["do"] for line in lines)
     assert (counts.published, counts.children) == (len(lines), sum(line["children"] for line in lines))
     assert (counts.failed, counts.dropped, counts.pending) == (actions["raise"] + actions["refuse"], actions["drop"], 0)
