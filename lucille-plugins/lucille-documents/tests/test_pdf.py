@@ -88,10 +88,26 @@ def test_bookmarks_give_the_headings_and_their_levels(read):
 
 def test_running_headers_and_footers_are_dropped(read):
     pages = [
-        [(f"{topic} notes {n}", {"y": 770}), *BODY, ("Harbour Office", {"y": 50}), (f"Page {n} of 3", {"y": 30})]
+        [
+            (f"{topic} notes {n}", {"y": 770, "size": 8}),
+            *BODY,
+            ("Harbour Office", {"y": 50}),
+            (f"Page {n} of 3", {"y": 30}),
+        ]
         for n, topic in enumerate(["Tide", "Wind", "Fog"], start=1)
     ]
     assert read("a.pdf", pdf(*pages))["text"] == "\f".join([PROSE] * 3)
+
+
+def test_text_in_the_margin_that_only_ends_in_a_number_stays(read):
+    pages = [[(f"This is the text of page {n}", {"y": 770}), *BODY, (f"{n * 150}", {"y": 50})] for n in (1, 2, 3)]
+    assert read("a.pdf", pdf(*pages))["text"].split("\f")[1] == f"This is the text of page 2\n\n{PROSE}\n\n300"
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_page_on_its_side_is_read_upright(read, degrees):
+    content = rewritten(pdf(BODY, ["Sideways", "", *BODY]), lambda writer: writer.pages[1].rotate(degrees))
+    assert read("a.pdf", content)["text"] == f"{PROSE}\fSideways\n\n{PROSE}"
 
 
 def test_two_columns_are_read_one_after_the_other(read):

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from liteparse.types import LayoutBlock, ParsedPage, TextItem
@@ -9,6 +10,7 @@ from liteparse.types import LayoutBlock, ParsedPage, TextItem
 from lucille_documents.pdf.lines import Line, Page, Table, make_lines, middle
 
 _MARKUP = re.compile(r"\\(?=[^\w\s])|\\(?=_)")
+_WORD = re.compile(r"[^\W_]+")
 _LONGEST_CELL = 500
 _GUTTER = 8  # Points.
 _NARROWEST_COLUMN = 90
@@ -19,21 +21,43 @@ def lay_out(page: ParsedPage) -> Page:
     """Every item of text is in a line or a table, also those that belong to none of the library's blocks."""
     blocks = [block for block in page.blocks or () if block.bbox and block.kind not in ("rule", "figure")]
     items = [item for item in page.text_items if item.text.strip()]
-    upright = [item for item in items if not item.rotation]
-    turned = [item for item in items if item.rotation]
-    if len(turned) > len(upright):  # A page that lies on its side has no places to go by.
-        return Page(page.height, [part for block in blocks for part in _as_given(block, page)])
-    tables = [block for block in blocks if block.kind == "table"]
-    parts = _in_order_of_blocks(upright, blocks, page)
+    upright = [item for item in items if not _turn(item)]
+    parts = _in_order_of_blocks(upright, blocks)
     gutter = _missed_gutter([part for part in parts if isinstance(part, Line)])
-    if gutter is not None or any(map(_is_framed_prose, tables)):
-        tables = [table for table in tables if not _is_framed_prose(table) and not _spans(table, gutter)]
-        parts = _in_order_of_columns(upright, tables, page)
-    parts += [line for item in _share_out(turned, tables)[1] for line in make_lines([item])]
-    return Page(page.height, parts)
+    tables = [block for block in blocks if block.kind == "table"]
+    real_tables = [table for table in tables if not _is_framed_prose(table, blocks) and not _spans(table, gutter)]
+    if gutter is not None or len(real_tables) < len(tables):
+        blocks = real_tables
+        parts = _in_order_of_columns(upright, real_tables)
+    if real_tables:
+        for block, own in zip(blocks, _share_out(upright, blocks)[0], strict=True):
+            parts += make_lines(_missing_from(block, own)) if block.kind == "table" else []
+    in_tables, elsewhere = _share_out([item for item in items if _turn(item)], real_tables)
+    elsewhere += [item for table, own in zip(real_tables, in_tables, strict=True) for item in _missing_from(table, own)]
+    return Page(page.height, parts + [line for item in elsewhere for line in make_lines([item])])
 
 
-def _in_order_of_blocks(items: list[TextItem], blocks: list[LayoutBlock], page: ParsedPage) -> list[Line | Table]:
+def turn_of(page: ParsedPage) -> int:
+    """By how many degrees, clockwise, most of the page's text is turned."""
+    lengths = Counter({0: 0})
+    for item in page.text_items:
+        lengths[_turn(item)] += len(item.text)
+    turn = max(lengths, key=lengths.__getitem__)
+    return turn if turn % 90 == 0 else 0
+
+
+def _turn(item: TextItem) -> int:
+    """To the nearest 10 degrees, as the text of a scan is seldom quite level."""
+    return round(item.rotation / 10) * 10 % 360
+
+
+def _missing_from(table: LayoutBlock, items: list[TextItem]) -> list[TextItem]:
+    """The items within a table's box that have a word which none of its cells has."""
+    text = "".join(_WORD.findall(" ".join(cell for row in _rows(table) for cell in row)))
+    return [item for item in items if any(word not in text for word in _WORD.findall(item.text))]
+
+
+def _in_order_of_blocks(items: list[TextItem], blocks: list[LayoutBlock]) -> list[Line | Table]:
     owned, strays = _share_out(items, blocks)
     parts: list[Line | Table] = []
     for before, block, own in zip([None, *blocks], blocks, owned, strict=False):
@@ -43,14 +67,14 @@ def _in_order_of_blocks(items: list[TextItem], blocks: list[LayoutBlock], page: 
             halves = zip(left.rows, _rows(block), strict=True)
             left.rows = [[*first[: -len(second)], *second] for first, second in halves]
         else:
-            parts += _as_given(block, page)
+            parts.append(_table(block))
     for line in make_lines(strays):
         below = (position for position, part in enumerate(parts) if part.middle > line.middle)
         parts.insert(next(below, len(parts)), line)
     return parts
 
 
-def _in_order_of_columns(items: list[TextItem], tables: list[LayoutBlock], page: ParsedPage) -> list[Line | Table]:
+def _in_order_of_columns(items: list[TextItem], tables: list[LayoutBlock]) -> list[Line | Table]:
     """For a page whose columns the library has missed. Each table takes part as one item without text."""
     stand_ins = [(TextItem("", box.x, box.y, box.width, box.height), table) for table in tables if (box := table.bbox)]
     table_of = {id(stand_in): table for stand_in, table in stand_ins}
@@ -58,7 +82,7 @@ def _in_order_of_columns(items: list[TextItem], tables: list[LayoutBlock], page:
     parts: list[Line | Table] = []
     for column in _columns(everything) if everything else ():
         parts += make_lines([item for item in column if item.text])
-        parts += [part for item in column if not item.text for part in _as_given(table_of[id(item)], page)]
+        parts += [_table(table_of[id(item)]) for item in column if not item.text]
     return parts
 
 
@@ -110,19 +134,25 @@ def _rows(block: LayoutBlock) -> list[list[str]]:
     return [[_MARKUP.sub("", cell.text) for cell in row] for row in [block.header, *(block.rows or ())] if row]
 
 
-def _as_given(block: LayoutBlock, page: ParsedPage) -> list[Line | Table]:
+def _table(block: LayoutBlock) -> Table:
     assert block.bbox is not None
-    if block.kind == "table":
-        return [Table(_rows(block), block.bbox.y + block.bbox.height / 2)]
-    text = _MARKUP.sub("", block.text or " ".join(block.lines or ()))
-    return [Line(text, 0, 0, page.height / 2, size=0, is_bold=False, is_monospaced=False)]
+    return Table(_rows(block), block.bbox.y + block.bbox.height / 2)
 
 
-def _is_framed_prose(table: LayoutBlock) -> bool:
+def _is_framed_prose(table: LayoutBlock, blocks: list[LayoutBlock]) -> bool:
     """Rules around a page's columns or figures look like a table, whose few cells then hold whole paragraphs."""
     cells = [cell for row in _rows(table) for cell in row]
     long = sum(len(cell) for cell in cells if len(cell) > _LONGEST_CELL)
-    return 3 * long > sum(map(len, cells)) and 4 * cells.count("") >= len(cells)
+    if 3 * long <= sum(map(len, cells)):
+        return False
+    return 4 * cells.count("") >= len(cells) or any(_encloses(table, block) for block in blocks if block is not table)
+
+
+def _encloses(outer: LayoutBlock, inner: LayoutBlock) -> bool:
+    assert outer.bbox is not None
+    assert inner.bbox is not None
+    x, y = inner.bbox.x + inner.bbox.width / 2, inner.bbox.y + inner.bbox.height / 2
+    return _spans(outer, x) and outer.bbox.y < y < outer.bbox.y + outer.bbox.height
 
 
 def _columns(items: list[TextItem], cuts: int = 0) -> Iterator[list[TextItem]]:

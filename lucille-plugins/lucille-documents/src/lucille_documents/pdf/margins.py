@@ -8,10 +8,11 @@ from lucille_documents.pdf.lines import Line, Page
 
 _MARGIN = 0.12  # Of the page's height.
 _MAX_LINES = 3
-_PAGE_NUMBER = re.compile(
-    r"\W*(?:(?:page|seite|p\.?) *)?(?:\d{1,4}(?: *(?:/|of|von|de|sur) *\d+)?|[ivx]{1,5})\W*", re.I
+_PAGE_LABEL = re.compile(r"\W*(?:(?:page|seite) +\d+(?: *(?:/|of|von|sur) *\d+)?|[ivx]{1,5})\W*", re.IGNORECASE)
+_NUMBER_AT_EDGE = re.compile(r"^(\d{1,4})(?= )|(?<= )(\d{1,4})$")
+_NUMBER_SET_APART = re.compile(
+    r"(?:^|[|·•–—-]) *(?:[Pp]age |[Pp]\. |Seite )?(\d{1,4})(?: ?(?:/|of) ?\d+)? *(?:$|[|·•–—-])"
 )
-_NUMBER_IN_LINE = re.compile(r"^(\d{1,4})(?= )|(?<= )(\d{1,4})$|(?<![\d/])(\d{1,4}) ?(?:/|of) ?\d+(?![\d/])")
 
 
 def drop_running_lines(pages: list[Page], body_size: float) -> None:
@@ -19,12 +20,13 @@ def drop_running_lines(pages: list[Page], body_size: float) -> None:
     candidates = [(number, line) for number, page in enumerate(pages) for line in _in_margins(page, body_size)]
     pages_with: defaultdict[Hashable, set[int]] = defaultdict(set)
     for number, line in candidates:
-        for key in _keys(line, number):
+        for key in _keys(line, number, body_size):
             pages_with[key].add(number)
     least = 3 if len(pages) > 4 else 2
     running = set()
     for number, line in candidates:
-        if _PAGE_NUMBER.fullmatch(line.text) or any(len(pages_with[key]) >= least for key in _keys(line, number)):
+        is_label = _PAGE_LABEL.fullmatch(line.text) or line.text.strip("-– ") == str(number + 1)
+        if is_label or any(len(pages_with[key]) >= least for key in _keys(line, number, body_size)):
             running.add(id(line))
     rests = [[part for part in page.parts if id(part) not in running] for page in pages]
     # Where most pages have nothing else, those lines are their content.
@@ -34,11 +36,15 @@ def drop_running_lines(pages: list[Page], body_size: float) -> None:
             page.parts = rest
 
 
-def _keys(line: Line, page_number: int) -> Iterator[Hashable]:
+def _keys(line: Line, page_number: int, body_size: float) -> Iterator[Hashable]:
     """What a running line shares with its like on other pages."""
     place = round(line.middle / 6)
     yield place, line.text
-    for found in _NUMBER_IN_LINE.finditer(line.text):
+    numbers = list(_NUMBER_SET_APART.finditer(line.text))
+    # A line of the text may end in a number too, so there it takes small print or a wide gap.
+    if line.size < body_size * 0.95 or line.gap[1] - line.gap[0] > 1.5 * line.size:
+        numbers += _NUMBER_AT_EDGE.finditer(line.text)
+    for found in numbers:
         yield place, int(found[found.lastindex or 0]) - page_number
 
 

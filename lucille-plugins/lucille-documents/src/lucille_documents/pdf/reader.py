@@ -1,5 +1,6 @@
 """Takes a PDF through the steps from its items of text to its pages of Markdown."""
 
+import functools
 from collections.abc import Iterator
 
 from liteparse import LiteParse, ParseError
@@ -8,7 +9,7 @@ from liteparse.types import ParsedPage
 from lucille_documents import markdown
 from lucille_documents.pdf import headings, right_to_left
 from lucille_documents.pdf.catalog import Catalog, open_catalog
-from lucille_documents.pdf.layout import lay_out
+from lucille_documents.pdf.layout import lay_out, turn_of
 from lucille_documents.pdf.lines import Line, Page, Table
 from lucille_documents.pdf.margins import drop_running_lines
 from lucille_documents.pdf.paragraphs import BodyStyle, Paragraph, make_paragraphs
@@ -45,21 +46,28 @@ def read_pdf(content: bytes) -> Reading:
 
 
 def _parse(content: bytes, page_count: int) -> Iterator[ParsedPage]:
-    parser = LiteParse(
+    """Yields each page. One whose text lies on its side is parsed again, upright, as it has no blocks otherwise."""
+    parser = functools.partial(
+        LiteParse,
         ocr_enabled=False,
         max_pages=page_count,  # By default it stops at 1,000, without an error.
         quiet=True,
         image_mode="off",
         extract_blocks=True,
         extract_links=False,
-        extract_form_fields=b"/AcroForm" in content or b"/ObjStm" in content,
+        extract_form_fields=True,
         extract_text_metadata=True,
         keep_headers_footers=True,
         preserve_very_small_text=True,
     )
     try:
-        for batch in parser.parse_batches(content, _PAGES_AT_ONCE):
-            yield from batch.result.pages
+        for batch in parser().parse_batches(content, _PAGES_AT_ONCE):
+            pages = {page.page_num: page for page in batch.result.pages}
+            if turns := [(number, turn) for number, page in pages.items() if (turn := turn_of(page))]:
+                numbers = ",".join(str(number) for number, _ in turns)
+                upright = parser(target_pages=numbers, page_orientation_corrections=turns).parse(content)
+                pages.update((page.page_num, page) for page in upright.pages)
+            yield from pages.values()
     except ParseError as error:
         raise damaged(error) from None
 
