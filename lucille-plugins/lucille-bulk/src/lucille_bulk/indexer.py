@@ -76,6 +76,12 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
         if isinstance(first, DeleteByField):
             self._delete_by_field(index, first)
             return []
+        if (
+            index not in self._opened
+            and all(isinstance(each, Delete) for each in operations)
+            and self._is_missing(index)
+        ):
+            return []  # Deleting must not create an index.
 
         changes: list[Change] = []
         failures: list[Failure] = []
@@ -146,6 +152,14 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
                 self._warned_of_children = True
                 self.context.log.warning("Attached children are left out: set %s.childDocumentsField", self.config_key)
 
+    def _is_missing(self, index: str) -> bool:
+        try:
+            return self.client.call("HEAD", index_path(index), allow=[404]) is None
+        except IndexerError as error:
+            if error.status != 403:  # A user who may write need not be allowed to ask.
+                raise
+            return False
+
     def _refresh(self, index: str) -> bool:
         """Makes all that was written visible. False if the user may not, or the server has no such call."""
         answer = self.client.call("POST", f"{index_path(index)}/_refresh", allow=(403, 404))
@@ -154,7 +168,8 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
         return answer is not None
 
     def _delete_by_field(self, index: str, operation: DeleteByField) -> None:
-        self._refresh(index)
+        if not self._refresh(index) and self._is_missing(index):
+            return
         mapping = IndexMapping.read(self.client, index)
         field = (mapping.exact_field(operation.field) if mapping else None) or operation.field
         try:
@@ -162,10 +177,6 @@ class BulkIndexer(Cluster, ReadsFiles, Indexer):
             answer = self.client.call("POST", f"{index_path(index)}/_delete_by_query?conflicts=proceed", query)
         except ValueError as error:
             raise IndexerError(str(error), retryable=False) from None
-        except IndexerError as error:
-            if reading.is_missing_index(self.client, index, error):
-                return
-            raise
         for failure in answer.get("failures", ()):
             reason = describe_refusal(failure.get("cause") or failure.get("reason"))
             raise IndexerError(f"the delete by {operation.field} failed: {reason}", status=failure.get("status"))

@@ -15,7 +15,7 @@ _KEEP_SCROLL = "10m"
 _UNSEARCHED = ("id", "parent_id", "run_id", "readers", "citation", "file_content")
 
 
-def is_missing_index(client: Client, index: str, error: IndexerError) -> bool:
+def _is_missing_index(client: Client, index: str, error: IndexerError) -> bool:
     """A 404 may also come from a gateway, or from a server that lacks the call."""
     if error.status != 404:
         return False
@@ -26,7 +26,7 @@ def count(client: Client, index: str) -> int:
     try:
         answer = client.call("GET", f"{index_path(index)}/_count")
     except IndexerError as error:
-        if is_missing_index(client, index, error):
+        if _is_missing_index(client, index, error):
             return 0
         raise
     check_complete(answer)
@@ -39,7 +39,7 @@ def list_ids(client: Client, index: str) -> Iterator[StoredId]:
     try:
         page = client.call("POST", f"{index_path(index)}/_search?scroll={_KEEP_SCROLL}", request)
     except IndexerError as error:
-        if is_missing_index(client, index, error):
+        if _is_missing_index(client, index, error):
             return
         if error.status == 404:  # A serverless collection has no scroll, so nobody may list it.
             raise IndexerError(f"the server cannot list an index: {error}", status=403) from None

@@ -180,6 +180,7 @@ class BulkContract(SearchEngineContract):
         assert started.identity() is None
         self.write(started, self.delete(started, "a"))
         self.write(started, self.delete_shelf(started, "sea"))
+        assert self.indexes() == {}
         started.finish_rebuild(started.begin_rebuild())
         assert self.stored(started) == []
 
