@@ -47,11 +47,6 @@ def copy(name, folder):
     shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests"))
 
 
-def assert_finds_the_passage(output):
-    assert re.search(r"^Success: [1-9][\d,]+ documents succeeded and 0 failed", output, re.MULTILINE)
-    assert re.search(r"^ 1\. Config files .*\n    Substitutions and the environment", output, re.MULTILINE)
-
-
 def shape_of(output):
     """The lines, apart from what changes with the manual's text or the machine: counts, times, scores and ids."""
     lines = []
@@ -78,9 +73,11 @@ def test_the_sample_output_is_what_the_commands_print(reader, tmp_path):
 
 
 def test_the_first_commands_work_as_they_are_written(reader, tmp_path):
-    copy("lucille-core", tmp_path)
-    copy("docs", tmp_path)
-    assert_finds_the_passage(reader.run(FIRST_RUN))
+    for name in ("lucille-core", "lucille-plugins/lucille-documents", "docs"):
+        copy(name, tmp_path)
+    output = reader.run(FIRST_RUN)
+    assert re.search(r"^Success: [1-9][\d,]+ documents succeeded and 0 failed", output, re.MULTILINE)
+    assert re.search(r"^ 1\. Staff handbook > .*\n.*/handbook\.pdf#page=1\n.*paid holiday", output, re.MULTILINE)
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
@@ -94,7 +91,9 @@ def test_the_core_works_outside_the_checkout_with_stages_of_your_own(reader, tmp
         core = FROM_GIT.replace("URL", clone.as_uri())
     reader.run(f"uv venv -q && uv pip install -q {core} && rm -rf clone")
     copy("docs", tmp_path)
-    assert_finds_the_passage(reader.run(FIRST_RUN.rpartition("&& ")[2]))
+    reader.run(".venv/bin/lucille run docs/examples/index-docs.conf")
+    found = reader.run(".venv/bin/lucille search lucille.db 'substitute an environment variable' --limit 1")
+    assert "Substitutions and the environment" in found
 
     files = {
         "packaged/pyproject.toml": PACKAGE,
