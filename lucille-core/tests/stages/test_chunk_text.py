@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lucille import ConfigError, Document
+from lucille import ConfigError, Document, StageError
 from lucille.builtin.stages.chunk_text import ChunkText
 from lucille.java import is_blank
 
@@ -180,3 +180,19 @@ def test_a_plain_split_gives_exact_slices_with_only_white_space_between(text, me
         assert not text[end:offset].strip(BLANKS)
         assert text[offset : (end := offset + len(chunk))] == chunk
     assert is_blank(text) or not text[end:].strip(BLANKS)
+
+
+def test_every_value_is_split():
+    found = children(["a|b", None, " ", "c|d"], **AT_BARS)
+    assert [(child.id, child["offset"], child["text"], child["total_chunks"]) for child in found] == [
+        ("d-1", 0, "a", 4),
+        ("d-2", 2, "b", 4),
+        ("d-3", 0, "c", 4),
+        ("d-4", 2, "d", 4),
+    ]
+
+
+@pytest.mark.parametrize("value", [{"text": "One."}, ["One.", ["Two."]], b"One."])
+def test_what_is_no_text_fails(value):
+    with pytest.raises(StageError, match="not text"):
+        children(value)

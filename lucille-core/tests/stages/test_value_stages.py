@@ -209,3 +209,8 @@ def test_timestamp_is_the_present_instant():
     stamp = result(Timestamp(dest_field="out"), None)
     assert stamp.endswith("Z")
     assert before <= datetime.fromisoformat(stamp) <= datetime.now(UTC)
+
+
+def test_an_object_is_not_joined_as_empty_text():
+    with pytest.raises(StageError, match='"author" holds an object'):
+        result(Concatenate(dest="out", format_string="by {author}"), "x", author={"name": "Ann"})

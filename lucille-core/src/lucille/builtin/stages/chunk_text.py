@@ -4,6 +4,7 @@ from typing import Literal
 
 from lucille import ConfigError, Document, FieldName, Stage, setting
 from lucille.builtin.stages.chunking import chunks, splitting
+from lucille.builtin.stages.text_values import require_text
 from lucille.java import Pattern, is_blank
 
 
@@ -15,14 +16,14 @@ class ChunkText(Stage):
     joined, one space stands for what the text has between them, if anything.
 
     A child has the id `<parent id>-<n>`, and the fields `parent_id`, `chunk_number` (from 1), `total_chunks`, `offset`
-    (where in the text its first character stands), `length` and `dest`.
+    (where in its value its first character stands), `length` and `dest`.
 
     Example:
         { class: ChunkText, source: body, chunkingMethod: sentence, chunksToMerge: 5, chunksToOverlap: 1 }
     """
 
     source: str
-    """Field whose first value is split."""
+    """Field to split. Each of several values is split on its own. An object or bytes fail the document."""
     dest: FieldName = "text"
     """The child's field for its text."""
     chunking_method: Literal["sentence", "paragraph", "fixed", "custom"] = "sentence"
@@ -54,17 +55,13 @@ class ChunkText(Stage):
                 raise ConfigError('cannot be used together with "chunksToOverlap"', at="overlapPercentage")
         self._split = self._choose_splitter()
 
-    def fingerprint(self) -> str | None:
-        joins = self.pre_merge_min_chunk_len > 0 or self.chunks_to_merge > 1 or self.overlap_percentage > 0
-        return "joins without added spaces" if joins and self.chunking_method != "paragraph" else None
+    def fingerprint(self) -> str:
+        return "all values, joined without added spaces"
 
     def process_document(self, doc: Document) -> None:
-        if isinstance(values := doc.get(self.source), list) and len(values) > 1:
-            self.context.count(f'later values of "{self.source}" that are not chunked', len(values) - 1)
-        text = doc.get_string(self.source)
-        if text is None or is_blank(text):
-            return
-        made, parent_id = self._chunk(text), doc.id
+        texts = [require_text(value, self.source) for value in doc.get_list(self.source) if value is not None]
+        made = [chunk for text in texts if not is_blank(text) for chunk in self._chunk(text)]
+        parent_id = doc.id
         for number, chunk in enumerate(made, start=1):
             child = {
                 "id": f"{parent_id}-{number}",

@@ -2,6 +2,8 @@ import re
 from collections.abc import Iterator
 
 from lucille import Document, FieldName, Fields, FieldStage, UpdateMode
+from lucille.builtin.stages.text_values import require_text
+from lucille.java import as_text
 
 _PLACEHOLDER = re.compile(r"(\$?)\{([^}]+)\}")
 
@@ -11,7 +13,7 @@ class Concatenate(FieldStage):
 
     `{name}` stands for the first value of that field. Where there is none, the field's entry in `defaultInputs` is
     used, then the text after `:-` in `{name:-text}`; failing both, the placeholder stays. `${name}` gives `{name}`.
-    Values are inserted as they are, whatever braces they hold.
+    Values are inserted as they are, whatever braces they hold. An object fails the document.
 
     Example:
         { class: Concatenate, dest: label, formatString: "{title} by {author}", defaultInputs { author: staff } }
@@ -43,16 +45,25 @@ class Concatenate(FieldStage):
             return name, default
         return name, inline_default if has_default else f"{{{placeholder}}}"
 
+    def fingerprint(self) -> str:
+        return "objects fail"
+
     def process_fields(self, batch: Iterator[Fields]) -> None:
         slots, ending, dest, overwrites = self._slots, self._ending, self.dest, self.update_mode is UpdateMode.OVERWRITE
         for fields in batch:
             text = ""
             for literal, name, fallback in slots:
                 value = fields.get(name)
-                if type(value) is not str and (value := Document.wrap(fields).get_string(name)) is None:
-                    value = fallback
+                if type(value) is not str:
+                    value = _first_text(Document.wrap(fields), name, fallback)
                 text = f"{text}{literal}{value}"
             if overwrites:
                 fields[dest] = text + ending
             else:
                 Document.wrap(fields).update(dest, self.update_mode, text + ending)
+
+
+def _first_text(doc: Document, name: str, fallback: str) -> str:
+    if (value := doc.get_first(name)) is None:
+        return fallback
+    return as_text(value) if isinstance(value, bytes) else require_text(value, name)

@@ -3,13 +3,22 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from lucille import Document, UpdateMode, copy_value
+from lucille import Document, StageError, UpdateMode, copy_value
 from lucille.java import as_text
 
 
 def has_text(value: object) -> bool:
     """Whether a value can be read as text. Nulls, objects and inner lists cannot."""
     return value is not None and not isinstance(value, dict | list)
+
+
+def require_text(value: object, field: str) -> str:
+    """A value of a field as text. Raises StageError for one that would be read as nothing, or as base64."""
+    if isinstance(value, dict | list):
+        raise StageError(f'"{field}" holds an object or an inner list, not text: copy the text out with CopyFields')
+    if isinstance(value, bytes):
+        raise StageError(f'"{field}" holds bytes, not text: DecodeText or TextExtractor must come first')
+    return as_text(value)
 
 
 def convert_values(values: Iterable[Any], convert: Callable[[str], Any] = str) -> list[Any]:
