@@ -49,6 +49,7 @@ OVERRULED = {
         "duplicate-headers": "Java keeps the last of the columns that share a name; we keep them all, as a list.",
         "empty-header-name": "Java drops a column without a name; we keep it as column_<position>.",
     },
+    "ChunkText": {"multi-valued-first-only-then-emitted": "Java splits only a field's first value; we split them all."},
     "CopyFields": {
         "nested-bad-destinations-passed-over": "Java leaves out a copy that it cannot make; we fail the document.",
     },
@@ -56,6 +57,7 @@ OVERRULED = {
         "json-id-field-value-types": "Java gives all records without an id the bare prefix; we fail each of them.",
         "tar-and-tar-gz": "Java overwrites the rows of one birds.csv with those of another; we fail the second file.",
     },
+    "JSONConnector": {"duplicate-keys-and-ids": "Java keeps a repeated key's last value; we keep them all, as a list."},
     "ParseDate": {"out-of-range-days-and-hours": "Java turns 30 February into the 28th; to us it is no date."},
     "ParseFloats": {"other-non-arrays-unchanged": "Java indexes a malformed array as text; we fail the document."},
     "ParseJson": {"duplicate-keys-and-trailing-text": "Java ignores what follows the first value; we fail it."},

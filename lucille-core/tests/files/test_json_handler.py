@@ -174,3 +174,22 @@ def test_where_the_chunks_end_makes_no_difference(values, indent, size):
     assert split == list(ValueSplitter([text]))
     with mock.patch.object(json_splitting, "_LARGE_CHARS", 0):
         assert split == list(ValueSplitter(text[start : start + size] for start in range(0, len(text), size)))
+
+
+@pytest.mark.parametrize(
+    ("members", "fields"),
+    [
+        ('"tag": "x", "n": 1, "tag": ["y", "z"]', {"tag": ["x", "y", "z"], "n": 1}),
+        ('"at": {"url": "a:b", "url" : "c:d"}', {"at": {"url": ["a:b", "c:d"]}}),
+        ('"id": "a", "n": 1, "n": 1', {"n": 1}),
+        (r'"t": "\ud83d", "t": "\u003a"', {"t": ["\ufffd", ":"]}),
+    ],
+)
+def test_a_repeated_key_keeps_all_its_values(read, members, fields):
+    assert read(f'{{"id": "a", {members}}}') == ([{"id": "a", **fields}], [])
+
+
+def test_a_record_with_two_ids_fails(read):
+    documents, (rejected,) = read('{"id": "a", "id": "b"}')
+    assert documents == []
+    assert 'needs an "id"' in rejected.reason

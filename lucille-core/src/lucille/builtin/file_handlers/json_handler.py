@@ -1,6 +1,8 @@
 """The JSON handler."""
 
+import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -15,14 +17,15 @@ from lucille.java import as_text
 from lucille.tables import IdRule
 
 _decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f]..)", re.IGNORECASE)
 
 
 class JsonFileHandler(FileHandler):
     """Reads JSON as one document for each object: JSON Lines, an array of any size, or a single object.
 
-    The object's keys are the fields. Its id is its `id`, unless `idField` or `idFields` names others. A record that
-    is malformed, or has no id, fails alone.
+    The object's keys are the fields. Its id is its `id`, unless `idField` or `idFields` names others. A key that
+    is repeated gives a list of its values. A record that is malformed, or has no id, fails alone.
 
     Example:
         json { idField: sku, blacklist: [supplier_note] }
@@ -71,8 +74,7 @@ class JsonFileHandler(FileHandler):
                 yield doc
 
     def fingerprint(self) -> str:
-        is_affected = self.encoding != "utf-8" or bool(self._ids.fields)
-        return super().fingerprint() + (":2" if is_affected else "")
+        return f"{super().fingerprint()}:3"
 
     def _read_apart(self, text: str | None) -> Iterator[tuple[str | None, Document | str]]:
         """Reads what is not one good record: a blank line, several records on a line, or a bad one.
@@ -103,11 +105,14 @@ class JsonFileHandler(FileHandler):
         try:
             fields = _decode(text)
         except msgspec.DecodeError:
-            fields = _decode_leniently(text)
+            text = _without_half_pairs(text)
+            fields = _decode_or_explain(text)
         if type(fields) is not dict:
             raise ValueError("it is not a JSON object")
         if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
             check_depth(fields)
+        if _may_repeat_keys(text, fields):
+            fields = json.loads(text, object_pairs_hook=_gather_values)
         doc_id = fields.get("id")
         if not (self._takes_records_whole and type(doc_id) is str and doc_id and "run_id" not in fields):
             fields = self._shape(fields)
@@ -129,15 +134,42 @@ class JsonFileHandler(FileHandler):
             raise ValueError('it needs an "id" that is a number or a non-empty string; or set idField to another key')
         if self._kept:
             fields = {name: value for name, value in fields.items() if name in self._kept}
+        if "run_id" in fields and "run_id" not in self.blacklist and "run_id" not in self._ids.fields:
+            self.context.count('JSON records whose own "run_id" is replaced')
         for name in self._removed:
             fields.pop(name, None)
         fields["id"] = doc_id
         return fields
 
 
-def _decode_leniently(text: str) -> Any:
-    """Reads half of a surrogate pair, as in an emoji that was cut, as U+FFFD. Raises ValueError for any other fault."""
-    text = _ESCAPE.sub(lambda escape: "\ufffd" if escape["half"] else escape[0], text)
+def _may_repeat_keys(text: str, fields: dict[str, Any]) -> bool:
+    """Whether the quick parser, which keeps only a key's last value, may have left something out.
+
+    Each member has a colon, so one that was left out shows as a colon that the result lacks.
+    """
+    colons = text.count(":")
+    return colons > len(fields) and (colons != _encode(fields).count(b":") or "\\u003" in text)
+
+
+def _gather_values(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An object in which a key that comes with different values has the list of them."""
+    if len(fields := dict(members)) == len(members):
+        return fields
+    by_key = defaultdict(list)
+    for key, value in members:
+        by_key[key].append(value)
+    for key, values in by_key.items():
+        if len(set(map(_encode, values))) > 1:
+            fields[key] = [item for value in values for item in (value if type(value) is list else [value])]
+    return fields
+
+
+def _without_half_pairs(text: str) -> str:
+    """JSON with U+FFFD for each half of a surrogate pair, as in an emoji that was cut."""
+    return _ESCAPE.sub(lambda escape: "\ufffd" if escape["half"] else escape[0], text)
+
+
+def _decode_or_explain(text: str) -> Any:
     try:
         return _decode(text)
     except msgspec.DecodeError as error:
