@@ -54,6 +54,20 @@ def test_a_frame(make):
     assert indexed(make(COLUMNS)) == [FIRST, {"id": "2"}]
 
 
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_a_frames_own_run_id_is_kept(make):
+    assert indexed(make({"id": [1], "run_id": ["trial 7"]})) == [{"id": "1", "column_run_id": "trial 7"}]
+
+
+def test_the_labels_of_a_frames_rows_are_kept():
+    assert indexed(pd.DataFrame({"id": [1]}, index=["Ann"])) == [{"id": "1", "index": "Ann"}]
+    assert indexed(pd.DataFrame({"id": [1]}, index=[7])) == [{"id": "1"}]
+
+
+def test_half_an_emoji_and_a_nul_are_written_to_jsonl():
+    assert indexed([{"id": "1", "text": "a\ud83d\0"}]) == [{"id": "1", "text": "a\ufffd\0"}]
+
+
 def test_values_of_pandas_and_numpy_become_plain():
     missing = {"a": float("nan"), "b": pd.NaT, "c": pd.NA, "d": np.float32("nan"), "e": np.datetime64("NaT", "s")}
     record = {

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
-from lucille.document import ID, Document
+from lucille.document import ID, RUN_ID, Document
 from lucille.errors import ConfigError
 
 _ROWS_AT_ONCE = 1000
+_RENAMED = {RUN_ID: f"column_{RUN_ID}"}
 
 
 class Frame(Protocol):
@@ -25,12 +26,14 @@ def records_of(documents: Any) -> Iterable[Any]:
     if pandas and isinstance(documents, pandas.DataFrame):
         named = [name for name in documents.index.names if name is not None and name not in documents.columns]
         frame = documents.reset_index(level=named) if named else documents
+        if documents.index.names == [None] and not pandas.api.types.is_integer_dtype(documents.index):
+            frame = documents.reset_index()  # Integers only number the rows, but any other labels are values.
         _check_columns(frame.columns)
-        return _without_nulls(_pandas_rows(frame))
+        return _without_nulls(_pandas_rows(frame.rename(columns=_RENAMED)))
     if polars and isinstance(documents, polars.DataFrame | polars.LazyFrame):
         frame = documents.collect() if isinstance(documents, polars.LazyFrame) else documents
         _check_columns(frame.columns)
-        return _without_nulls(frame.iter_rows(named=True))
+        return _without_nulls(frame.rename(lambda name: _RENAMED.get(name, name)).iter_rows(named=True))
     is_iterable = isinstance(documents, Iterable) or hasattr(documents, "__getitem__")
     if isinstance(documents, str | bytes | Mapping | Document) or not is_iterable:
         raise ConfigError(f"must be a list, a generator or a DataFrame, not {type(documents).__name__}", at="documents")
