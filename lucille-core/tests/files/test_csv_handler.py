@@ -269,3 +269,40 @@ def test_what_a_csv_writer_wrote_comes_back(rows, separator):
     attach_context(handler := CSVFileHandler())
     documents = handler.read(io.BytesIO(written.getvalue().encode()), "f.csv")
     assert [[doc[name] for name in "abc"] for doc in documents] == [row for row in rows if "".join(row).strip()]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["A1,Anchor,12.5\nB2,Buoy,3\n", "Ann;ann@example.org\nBo;bo@example.org\n", "2024-03-05,x\n2024-03-06,y\n"],
+)
+def test_a_first_record_is_not_lost_as_the_header(read, content):
+    with pytest.raises(LucilleError, match=r"line 1 .* looks like a record.*headerLine: 1"):
+        read(content)
+    assert len(read(content, header_line=1)[0]) == 1
+
+
+@pytest.mark.parametrize(
+    "header", ["0,1,2", "Region,1,2", "Region,2023,2024", "Region,3/1/24,3/2/24", "Region,Lat,10", "name,10,20"]
+)
+def test_numbers_may_be_names(read, header):
+    assert list(columns(read(f"{header}\nNorth,5,6\nSouth,7,8\n")[0])[0]) == header.split(",")
+
+
+def test_labelled_values_are_not_passed_over_as_notes(read):
+    with pytest.raises(LucilleError, match="headerLine"):
+        read("Width,12\nHeight,30\nName,Bob\nColour,red\n")
+
+
+def test_commas_in_the_names_and_values_of_a_file_with_semicolons(read):
+    documents, _ = read("Name, first;Price, net\nMeier, A;12,50\n")
+    assert columns(documents) == [{"Name, first": "Meier, A", "Price, net": "12,50"}]
+
+
+def test_a_second_byte_order_mark_is_no_part_of_a_name(read):
+    assert read(f"\ufeff\ufeff{CLEAN}", id_field="sku")[0][0]["sku"] == "A1"
+
+
+@pytest.mark.parametrize("last", ["Total,2 items,3 EUR", "Gesamtsumme:,,CHF 3.00"])
+def test_totals_may_have_units(caplog, read, last):
+    read(f"{CLEAN}{last}\n")
+    assert "looks like totals" in caplog.text

@@ -4,7 +4,7 @@ A handler subclasses `TableHandler`, and gives the rows of each table to its `re
 """
 
 from lucille.tables.handler import TableHandler, TableOptions
-from lucille.tables.header import SAMPLE_ROWS, AmbiguousHeader, SampleRow, find_header, sample_rows
+from lucille.tables.header import SAMPLE_ROWS, AmbiguousHeader, SampleRow, find_header, refuse_record, sample_rows
 from lucille.tables.ids import IdRule
 from lucille.tables.rows import RowMapper
 
@@ -17,5 +17,6 @@ __all__ = [
     "TableHandler",
     "TableOptions",
     "find_header",
+    "refuse_record",
     "sample_rows",
 ]

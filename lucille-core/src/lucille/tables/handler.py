@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from lucille import Document, FieldName, FileHandler, LucilleError, Rejected, Settings, setting
-from lucille.tables.header import find_header, is_number, sample_rows
+from lucille.tables.header import find_header, is_number, refuse_record, sample_rows
 from lucille.tables.ids import IdRule
 from lucille.tables.rows import RowMapper, cell_text
 
@@ -15,6 +15,7 @@ _TOTAL = re.compile(
     r"|razem|итого|всего|合計|合计|总计|總計|합계)\b.{0,30}",
     re.IGNORECASE,
 )
+_AMOUNT_WITH_UNIT = re.compile(r"[A-Z]{3}\s-?[0-9][0-9.,']*|-?[0-9][0-9.,']*\s\w+")
 
 
 class TableOptions(Settings):
@@ -78,6 +79,8 @@ class TableHandler(FileHandler, TableOptions):
             return
         position = 0 if self.header_line else find_header(sample, self.has_id_columns)
         header = sample[position]
+        if not self.header_line and not self.has_id_columns(header.cells):
+            refuse_record(header, sample[position + 1 :])
         mapper = self.row_mapper(header.cells, header.line, source, number_field, part=part, constants=constants)
         if position > 0:
             self.report_title(mapper.place, header.line)
@@ -129,10 +132,12 @@ class TableHandler(FileHandler, TableOptions):
     def report_totals(self, place: str, last_row: Sequence[str]) -> None:
         """Warns if a table's last row looks like its totals. The row stays, as it may be a record."""
         filled = [text for cell in last_row if (text := cell.strip())]
-        labels = [text for text in filled if not is_number(text)]
+        labels = [text for text in filled if not is_number(text) and not _AMOUNT_WITH_UNIT.fullmatch(text)]
         if len(labels) == len(filled):
             return
-        if (len(labels) == 1 and _TOTAL.fullmatch(labels[0])) or (not labels and not last_row[0].strip()):
+        if (len(labels) == 1 and _TOTAL.fullmatch(labels[0])) or (
+            all(map(is_number, filled)) and not last_row[0].strip()
+        ):
             self.context.log.warning(
                 '%s: the last row ("%s") looks like totals, and is read as a record. '
                 "If it is none, remove it from the file or drop it with DropDocument",
@@ -142,7 +147,7 @@ class TableHandler(FileHandler, TableOptions):
             self.context.count("last rows that look like totals")
 
     def _normalize(self, cells: Sequence[str]) -> list[str]:
-        names = [cell.strip() for cell in cells]
+        names = [cell.lstrip("\ufeff").strip() for cell in cells]  # Some programs write a second byte-order mark.
         return [name.lower() for name in names] if self.lowercase_fields else names
 
 

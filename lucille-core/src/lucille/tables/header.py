@@ -86,6 +86,39 @@ def find_header(rows: Sequence[SampleRow], has_ids: Callable[[list[str]], bool])
     return _skip_wide_notes(rows, start, most)
 
 
+def refuse_record(header: SampleRow, below: Sequence[SampleRow]) -> None:
+    """Raises LucilleError if the row that would be the header is plainly a record, which would then be lost."""
+    records = [row.cells for row in below if len(row.cells) == len(header.cells)]
+    numbers = [cell for cell in header.filled if is_number(cell)]
+    is_numbered = len(numbers) > 1 and numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
+    if not records or is_numbered or _common_names(header):
+        return
+    is_like_a_record = False
+    for position, cell in enumerate(map(str.strip, header.cells)):
+        column = [text for cells in records if (text := cells[position].strip())]
+        if not cell or not column:
+            continue
+        kind, kinds = _kind(cell), set(map(_kind, column))
+        if _is_period(cell) and not any(map(_is_period, column)):
+            return
+        if kind not in kinds and kinds <= {_Kind.NUMBER, _Kind.ADDRESS}:
+            return
+        if kind is _Kind.NUMBER:
+            is_like_a_record |= _number_form(cell) in map(_number_form, column)
+        elif kind is _Kind.ADDRESS:
+            is_like_a_record |= kind in kinds
+    if is_like_a_record:
+        raise LucilleError(
+            f'line {header.line} ("{", ".join(header.filled)[:60]}") looks like a record, not a header: '
+            f"put the columns' names above it or, if these are their names, set headerLine: {header.line}"
+        )
+
+
+def _number_form(cell: str) -> str:
+    """What tells a date or a time from an amount."""
+    return re.sub(r"^\D+|[0-9.,]", "", cell)
+
+
 def _are_titles(above: Sequence[SampleRow], wide: SampleRow, below: Sequence[SampleRow]) -> bool:
     """Whether some narrow rows stand above the header. If not, the first of them is the header."""
     first = above[0]
@@ -119,7 +152,9 @@ def _skip_wide_notes(rows: Sequence[SampleRow], start: int, most: int) -> int:
         if not (_is_note(previous) or is_heading or has_stray_space or row.after_gap):
             break
         if len(row.filled) == most and not _is_note(row) and _header_score(row, below) > 0:
-            if _common_names(row) or (row.after_gap and _is_note(previous)):
+            # One usual name may be a value too, as in `Name,Bob` below `Height,30`.
+            is_plain = row.after_gap or not is_number(previous.filled[-1]) or _header_score(row, below) > 1
+            if (_common_names(row) and is_plain) or (row.after_gap and _is_note(previous)):
                 return position
             raise AmbiguousHeader(rows[start], row)
     return start

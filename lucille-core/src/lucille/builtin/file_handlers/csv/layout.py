@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lucille.builtin.file_handlers.csv.dialect import Dialect
-from lucille.tables import SAMPLE_ROWS, AmbiguousHeader, find_header, sample_rows
+from lucille.tables import SAMPLE_ROWS, AmbiguousHeader, SampleRow, find_header, refuse_record, sample_rows
 
 SEPARATORS = ",;\t|"
 _separator_hint = re.compile(r'"?sep=(.)"?\n').fullmatch
@@ -27,7 +27,7 @@ def find_layout(
 ) -> Layout:
     """Takes the dialect under which most rows fit the header, and the first dialect where none gives two columns.
 
-    `has_ids` says whether a row holds the names of the id columns. Raises AmbiguousHeader.
+    `has_ids` says whether a row holds the names of the id columns. Raises LucilleError if the header is unclear.
     """
     start = header_line - 1 if header_line else 0
     if lines and (hint := _separator_hint(lines[0])):  # This is Excel's way to name the separator.
@@ -35,6 +35,7 @@ def find_layout(
         start = start if header_line else 1
     best: Layout | AmbiguousHeader = Layout(dialects[0], start)
     best_score = None
+    best_rows: list[SampleRow] = []
     for dialect in dialects:
         if best_score and not any(dialect.separator in line for line in lines[start : start + SAMPLE_ROWS]):
             continue
@@ -51,12 +52,19 @@ def find_layout(
         width = len(rows[0].cells)
         fitting = sum(len(row.cells) == width for row in rows)
         is_clean = not titles and fitting == len(rows)
-        score = (width > 1, is_clean, fitting, fitting / len(rows), width)
+        score = (width > 1, is_clean, fitting, fitting / len(rows), not _hides_separator(rows[0].cells), width)
         if best_score is None or (width > 1 and score > best_score):
-            best, best_score = found, score
+            best, best_score, best_rows = found, score, rows
     if isinstance(best, AmbiguousHeader):
         raise best
+    if best_rows and not header_line and not has_ids(best_rows[0].cells):
+        refuse_record(best_rows[0], best_rows[1:])
     return best
+
+
+def _hides_separator(header: Sequence[str]) -> bool:
+    """Whether a name holds what looks like a separator, as when `Name, first;Price, net` is split at its commas."""
+    return any(re.search(rf"[{SEPARATORS}]\S", name) for name in header)
 
 
 def _numbered_rows(lines: Sequence[str], start: int, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
