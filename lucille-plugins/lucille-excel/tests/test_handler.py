@@ -145,3 +145,22 @@ def test_a_stray_cell_in_a_far_corner_costs_one_file(tmp_path, corner):
     history = run_connector({"class": "FileConnector", "paths": [str(tmp_path)], "fileHandlers": handlers})
     assert sorted(doc.id for doc in history.indexed) == ["b.xlsx-S-2", "b.xlsx-S-3"]
     assert ["stray cell" in each.reason for each in history.failed] == [True]
+
+
+def test_a_row_with_a_formula_that_has_no_result_fails():
+    content = xlsx(Plain=STOCK, Sums=[["sku", "count", "twice"], ["A", 2, "=B2*2"], ["B", 3, 6]])
+    *plain, failed, last = read(content, id_field="sku")
+    assert [doc.id for doc in plain] == ["007", "12"]
+    assert (failed.id, last["twice"]) == ("A", 6)
+    assert "[Sums], cell C2: its formula was saved without a result" in failed.reason
+    assert read(content, skip_uncalculated=True)[2]["count"] == 2
+
+
+def test_the_lock_file_of_an_open_workbook_is_passed_over():
+    handler = attach_context(ExcelFileHandler())
+    assert list(handler.read(io.BytesIO(b"\x03Ann"), "file:///in/~%24shop.xlsx")) == []
+
+
+def test_a_sheet_without_a_header_fails():
+    (failed,) = read(xlsx(S=[["A1", "Anchor", 12.5], ["B2", "Buoy", 3]]))
+    assert "looks like a record" in failed.reason

@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta
+from pathlib import PureWindowsPath
 from typing import Any, BinaryIO
+from urllib.parse import unquote
 
 from lucille import ConfigError, Document, FieldName, LucilleError, Rejected, setting
 from lucille.java import time_zone
 from lucille.tables import TableHandler
-from lucille_excel.workbook import UnreadableWorkbook, read_sheets
+from lucille_excel.workbook import Sheet, UnreadableWorkbook, read_sheets
 
 _PLAIN = frozenset({str, int, float, bool, type(None)})
+_NO_RESULT = (
+    "its formula was saved without a result. Open and save the workbook in a spreadsheet program, "
+    "or set skipUncalculated: true to leave such cells out"
+)
 
 
 class ExcelFileHandler(TableHandler):
@@ -32,6 +38,8 @@ class ExcelFileHandler(TableHandler):
     """Field for the row's number, as the spreadsheet shows it."""
     time_zone_id: str = "UTC"
     """The zone that the dates and times are in, such as `Europe/Paris`. A workbook names none."""
+    skip_uncalculated: bool = False
+    """Leaves out a cell whose formula has no saved result, as in an `.xlsx` that a script wrote. Else its row fails."""
     max_memory_mb: int = setting(2048, ge=100, tuning=True, repr=False)
     """The memory that parsing one workbook may take. One that needs more fails."""
 
@@ -43,22 +51,29 @@ class ExcelFileHandler(TableHandler):
             raise ConfigError(str(error), at="timeZoneId") from None
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
+        if _is_lock_file(source):
+            self.context.count("lock files of open workbooks")
+            return
         with closing(read_sheets(stream, self.sheets, self.max_memory_mb)) as sheets:
-            for name, rows in sheets:
-                converted = ((number, self._convert_row(cells)) for number, cells in rows)
+            for sheet in sheets:
                 try:
-                    yield from self.read_table(
-                        converted,
-                        source,
-                        number_field=self.row_number_field,
-                        part=name,
-                        constants={self.sheet_field: name},
-                    )
+                    yield from self._read_sheet(sheet, source)
                 except UnreadableWorkbook:
                     raise
                 except LucilleError as error:
                     advice = 'To leave the sheet out, name the others in "sheets"'
-                    yield Rejected(f"{source}[{name}]", f"{source}[{name}]: {error}. {advice}")
+                    yield Rejected(f"{source}[{sheet.name}]", f"{source}[{sheet.name}]: {error}. {advice}")
+
+    def _read_sheet(self, sheet: Sheet, source: str) -> Iterator[Document | Rejected]:
+        rows = ((number, self._convert_row(cells)) for number, cells in sheet.rows)
+        uncalculated = {} if self.skip_uncalculated else sheet.uncalculated
+        for record in self.read_table(
+            rows, source, number_field=self.row_number_field, part=sheet.name, constants={self.sheet_field: sheet.name}
+        ):
+            if isinstance(record, Document) and (cell := uncalculated.get(record[self.row_number_field])):
+                yield Rejected(record.id, f"{source}[{sheet.name}], cell {cell}: {_NO_RESULT}", repr(record.fields))
+            else:
+                yield record
 
     def _convert_row(self, cells: list[Any]) -> list[Any]:
         return [cell if type(cell) in _PLAIN else self._convert_time(cell) for cell in cells]
@@ -71,3 +86,8 @@ class ExcelFileHandler(TableHandler):
         # A workbook does not tell a date from midnight, so both are instants, and a column has one type.
         moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
         return moment.replace(tzinfo=self._zone).astimezone(UTC)
+
+
+def _is_lock_file(source: str) -> bool:
+    """Whether this is the `~$name.xlsx` that Excel keeps beside an open workbook. It holds only the user's name."""
+    return PureWindowsPath(unquote(source)).name.startswith("~$")

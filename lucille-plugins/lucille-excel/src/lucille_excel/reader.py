@@ -3,7 +3,8 @@
 It has a process of its own because calamine holds a sheet as a full rectangle, and aborts when memory runs out. One
 stray cell in a far corner must cost one file, and not the run. It imports nothing of Lucille, and so starts quickly.
 
-The messages are the names of the worksheets and then, for each wanted one, its name, lists of rows and None.
+The messages are the names of the worksheets and then, for each wanted one, its name, its formulas that have no
+result, lists of rows and None.
 """
 
 import json
@@ -15,6 +16,8 @@ from itertools import islice
 from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum
+
+from lucille_excel.formulas import uncalculated_cells
 
 _ROWS_AT_ONCE = 500
 _LARGEST_EXACT_INTEGER = 2**53
@@ -29,6 +32,7 @@ def main(max_bytes: int, wanted: list[str]) -> None:
         for name in wanted or names:
             _send(name)
             rows = _rows(workbook.get_sheet_by_name(name))
+            _send(uncalculated_cells(sys.stdin.buffer, name))
             while batch := list(islice(rows, _ROWS_AT_ONCE)):
                 _send(batch)
             _send(None)

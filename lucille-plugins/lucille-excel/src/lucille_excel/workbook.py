@@ -7,19 +7,27 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Generator, Iterator
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, NamedTuple
 
 from lucille import LucilleError
 
-Rows = Iterator[tuple[int, list[Any]]]
+
+class Sheet(NamedTuple):
+    """One sheet of a workbook."""
+
+    name: str
+    rows: Iterator[tuple[int, list[Any]]]
+    """Each row with its number."""
+    uncalculated: dict[int, str]
+    """By row, a cell whose formula has no saved result."""
 
 
 class UnreadableWorkbook(LucilleError):
     """The workbook cannot be read any further."""
 
 
-def read_sheets(stream: BinaryIO, wanted: list[str], max_memory_mb: int) -> Generator[tuple[str, Rows], None, None]:
-    """Yields each wanted sheet's name and its numbered rows. Without `wanted`, it reads all sheets."""
+def read_sheets(stream: BinaryIO, wanted: list[str], max_memory_mb: int) -> Generator[Sheet, None, None]:
+    """Yields each wanted sheet. Without `wanted`, it reads all sheets."""
     with tempfile.TemporaryFile() as copy, tempfile.TemporaryFile() as errors:
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
@@ -40,7 +48,7 @@ class _Messages:
         self._max_memory_mb = max_memory_mb
         self._subject = "it"
 
-    def sheets(self, wanted: list[str]) -> Iterator[tuple[str, Rows]]:
+    def sheets(self, wanted: list[str]) -> Iterator[Sheet]:
         names = self._receive()
         for name in wanted:
             if name not in names:
@@ -48,8 +56,9 @@ class _Messages:
         for _ in wanted or names:
             name = self._receive()
             self._subject = f'the sheet "{name}"'
+            uncalculated = self._receive()
             rows = (row for batch in iter(self._receive, None) for row in batch)
-            yield name, rows
+            yield Sheet(name, rows, uncalculated)
             for _ in rows:  # The caller may have given up on this sheet.
                 pass
 
