@@ -226,6 +226,46 @@ def test_an_indexer_that_cannot_clear_readers_deletes_until_the_file_succeeds(jo
     assert set(job.engine.texts()) == {"a", "b"}
 
 
+def test_a_replay_shows_nobody_a_file_whose_readers_have_changed(job):
+    job.connector["fileOptions"] = {"readPermissions": True}
+    paths = {name: job.write(f"{name}.jsonl", {"id": name, "text": "bad"}) for name in ("same", "locked")}
+    Path("bad").touch()
+    job.run("partial")
+    Path("bad").unlink()
+    paths["locked"].chmod(0o000)
+
+    def visible():
+        return {doc_id for (doc_id, _), body in job.engine.indexes[job.engine.alias].items() if body["readers"]}
+
+    job.replay()
+    assert (set(job.engine.texts()), visible()) == ({"same", "locked"}, {"same"})
+    paths["locked"].chmod(0o600)
+    job.run()
+    assert visible() == {"same", "locked"}
+
+
+def test_a_copy_of_a_config_counts_as_renamed_until_the_original_runs_again(job):
+    use_config(job, "original")
+    rows(job, "abcd")
+    job.run()
+    use_config(job, "copy")
+    rows(job, "abc")
+    for _ in range(2):
+        assert_names_verify(job, 1)
+    for name in ("original", "copy"):
+        use_config(job, name)
+        job.run()
+    assert set(job.engine.texts()) == set("abc")
+
+
+def test_a_run_for_a_few_changed_files_fills_a_new_index_with_all(job):
+    files("data", "abc")
+    job.run()
+    job.engine.alias = job.engine.create()
+    job.run(changed_paths=[Path("data/a.txt").absolute()])
+    assert len(job.engine.texts()) == 3
+
+
 def test_a_path_to_other_files_is_no_move(job):
     files("data", "abcd")
     job.run()

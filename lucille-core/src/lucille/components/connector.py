@@ -191,6 +191,12 @@ class Connector(Component):
         """The fields that each child gets from its parent, whichever stage emits it, in place of any of its own."""
         return ()
 
+    def before_replay(self, document: Document, item: str | None) -> None:
+        """Updates what may have changed since a dead letter's document failed, such as who may read it.
+
+        `item` is the key of the item that it was published in.
+        """
+
     def local_sources(self) -> Sequence[Path]:
         """The files and folders on this machine that its settings name. A run that would write to one is refused."""
         return ()

@@ -107,6 +107,7 @@ def _rounds(
             listing_is_due = time.monotonic() + retry_wait
             log.warning("The run failed, and is tried again in %g s: %s", retry_wait, result.error)
         options = replace(options, run_id=RunOptions().run_id)
+        config = replace(config, notes=[])  # The first run has logged them.
         yield result
 
 

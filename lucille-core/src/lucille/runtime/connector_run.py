@@ -72,7 +72,8 @@ class ConnectorRun(WatchedRun):
         self._started = time.monotonic()
 
         self._step(lambda: connector.pre_execute(session.options.run_id), "pre_execute failed: ")
-        self._step(lambda: execute(connector, publisher, session.options.changed_paths))
+        changed_paths = None if sync.redoes_everything else session.options.changed_paths
+        self._step(lambda: execute(connector, publisher, changed_paths))
         self._step(publisher.finish)
         self._step(self._drain)
         self._step(bookkeeper.catch_up)

@@ -46,6 +46,7 @@ class _Replay(Connector):
         for letter in self.letters.read(self.name):
             if letter.document is None:
                 continue
+            self.original.before_replay(letter.document, letter.item)
             if letter.item is None:
                 _send(letter.document, publisher)
                 continue

@@ -76,7 +76,7 @@ class SQLiteStore(StateStore):
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
             file = self._private_file(self._file.name)
-            connection = sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._resources.callback(connection.close)
             use_write_ahead_log(connection)
             connection.executescript(

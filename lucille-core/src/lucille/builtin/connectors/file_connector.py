@@ -13,6 +13,7 @@ from lucille import (
     ConfigError,
     Connector,
     ConnectorError,
+    Document,
     FileInfo,
     LucilleError,
     Publisher,
@@ -84,6 +85,14 @@ class FileConnector(ReadsFiles, Connector):
 
     def inherited_fields(self) -> Sequence[str]:
         return [READERS] if self.file_options.read_permissions else []
+
+    def before_replay(self, document: Document, item: str | None) -> None:
+        """Hides a document whose file's readers have changed since it failed. The next run gives it the new ones."""
+        if not self.file_options.read_permissions or item is None:
+            return
+        was_moved_away = self._error_folder is not None and not Path(to_path(item)).exists()
+        if not was_moved_away and document.get(READERS) != list(_readers_of(item, Permissions())):
+            document[READERS] = []
 
     def local_sources(self) -> Sequence[Path]:
         return [Path(to_path(root)) for root in self._roots if scheme_of(root) == "file"]
@@ -215,7 +224,7 @@ class FileConnector(ReadsFiles, Connector):
                 self._revoke_if_locked(publisher, found.uri)
                 continue
             if self._permissions is not None:
-                found.readers = _readers_of(found, self._permissions)
+                found.readers = _readers_of(found.uri, self._permissions)
             if self._filter.accepts_all:
                 yield found
             elif not self._filter.accepts_name(found):
@@ -296,9 +305,9 @@ class FileConnector(ReadsFiles, Connector):
             raise ConnectorError(f"cannot move {file.uri} to {folder}: {explain(error)}") from error
 
 
-def _readers_of(file: FileInfo, permissions: Permissions) -> tuple[str, ...]:
+def _readers_of(uri: str, permissions: Permissions) -> tuple[str, ...]:
     try:
-        return permissions.readers(to_path(file.uri))
+        return permissions.readers(to_path(uri))
     except OSError:
         return ()  # In doubt, nobody is named.
 

@@ -100,6 +100,8 @@ class Sync:
     """What the runner tells sync about one connector. The methods stand in the order in which a run calls them."""
 
     changes = Changes()
+    redoes_everything = False
+    """Whether nothing that earlier runs wrote still counts, so that the whole source must be read."""
 
     def announce(self, batch: Batch) -> None:
         """A batch is about to be written by processes that name its outputs only afterwards."""

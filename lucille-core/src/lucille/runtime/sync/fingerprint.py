@@ -42,8 +42,6 @@ def fingerprint(config: RunConfig, pipeline: PipelineConfig, connector: Connecto
     shaping = [getattr(indexing, name) for name in _SHAPING_OPTIONS]
     if indexing.vector_fields or indexing.stored_only_vectors:
         shaping.append([indexing.vector_fields, indexing.stored_only_vectors])
-    if indexing.vector_fields or indexing.stored_only_vectors:
-        shaping.append([indexing.vector_fields, indexing.stored_only_vectors])
     if indexing.send_enabled and (own := _indexers_own(config)) is not None:
         shaping.append(own)
     return [
@@ -57,7 +55,8 @@ def reading_fingerprint(blueprint: Blueprint[Connector], connector: Connector) -
     """A digest of what decides which documents a connector finds."""
     settings = _decisive(connector, blueprint.block, "name", "pipeline", "sync")
     code = connector.context.fingerprint_code(blueprint.cls)
-    return _digest([blueprint.cls.__name__, sorted(settings.items()), connector.fingerprint(), code])
+    places = [str(path.absolute()) for path in connector.local_sources()]  # A setting may name them relatively.
+    return _digest([blueprint.cls.__name__, sorted(settings.items()), connector.fingerprint(), code, places])
 
 
 def _indexers_own(config: RunConfig) -> str | None:

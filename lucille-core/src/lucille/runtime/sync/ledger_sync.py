@@ -64,7 +64,8 @@ class LedgerSync(Sync):
         self._roots = connector.roots()
         decide_what_holds(run, ledger, config, connector)
         summary = ledger.summary
-        if summary.valid_from == summary.run > 1:
+        self.redoes_everything = summary.valid_from == summary.run
+        if self.redoes_everything and summary.run > 1:
             log.info("%s: everything is done again, as %s", result.name, summary.redo_reason)
         if summary.unchecked and run.target.is_live and not may_hold_documents(run.target):
             summary.unchecked = 0
@@ -249,7 +250,7 @@ class LedgerSync(Sync):
             summary.unchecked = 0
         ledger.save()
         self._run.target.commit()  # A mark must not be kept while what it stands for can still be lost.
-        self._mark.after_run(force=is_new_index or (self._asks_index and summary.valid_from == summary.run))
+        self._mark.after_run(force=is_new_index or (self._asks_index and self.redoes_everything))
         if self._objection is not None:
             raise LucilleError(
                 f"{self._objection}. They stay in the index: if they are to go, run with --allow-deletes"

@@ -25,12 +25,14 @@ def decide_what_holds(run: SyncRun, ledger: Ledger, config: ConnectorConfig, con
         summary.unchecked = 1
     if config.name not in run.fingerprints:
         run.fingerprints[config.name] = fingerprint(run.config, config.pipeline, connector)
-    ledger.begin_run(run.fingerprints[config.name], identity, redo_reason)
-    summary.routed |= run.config.environment.indexing.routing_field is not None
     if connector.sync is None:
-        summary.reading, summary.unchecked = None, 0
+        summary.reading = None
     elif not run.is_replay:
         reading = reading_fingerprint(config.blueprint, connector)
         if summary.reading not in (None, reading):
             summary.saved_cursor = None
         summary.reading = reading
+    ledger.begin_run(run.fingerprints[config.name], identity, redo_reason)
+    summary.routed |= run.config.environment.indexing.routing_field is not None
+    if connector.sync is None:
+        summary.unchecked = 0

@@ -1,5 +1,6 @@
 """Finds the other connectors, of any config in the store, that write to the same index."""
 
+import socket
 from dataclasses import dataclass
 
 from lucille.state.store import JobState
@@ -15,12 +16,15 @@ class Neighbours:
     present: frozenset[int]
     """Those whose claims count, with the source that asked."""
     departed: frozenset[int]
-    """Those whose connector or config was renamed or removed. Their claims would never be given up."""
+    """Those whose connector or config was renamed, removed or copied. Their claims would never be given up."""
 
 
-def find_neighbours(state: JobState, own: int, siblings: set[int], identity: str | None) -> Neighbours:
-    """`siblings` are the sources of the config's connectors, and `identity` is the index's."""
+def find_neighbours(
+    state: JobState, own: int, siblings: set[int], identity: str | None, reading: str | None
+) -> Neighbours:
+    """`siblings` are the sources of the config's connectors, `identity` is the index's, and `reading` is `own`'s."""
     present, departed = set(siblings), set()
+    originals = _originals_of_copy(state, own, reading)
     query = (
         "SELECT source, job, config, host, index_identity FROM lucille_sources WHERE target = ? OR index_identity = ?"
     )
@@ -30,7 +34,7 @@ def find_neighbours(state: JobState, own: int, siblings: set[int], identity: str
         if job is None:
             if _has_run_since(state, source, own):
                 present.add(source)
-        elif config and (job == state.job or not state.store.has_file(config, host)):
+        elif config and (job == state.job or source in originals or not state.store.has_file(config, host)):
             departed.add(source)
         else:
             present.add(source)
@@ -44,6 +48,15 @@ def outdate(state: JobState, sources: frozenset[int]) -> None:
     if sources and state.query(f"SELECT 1 FROM lucille_sources WHERE {condition}"):
         with state.transaction() as sql:
             sql.execute(f"UPDATE lucille_sources SET mark = '{OUTDATED}', next_mark = NULL WHERE {condition}")
+
+
+def _originals_of_copy(state: JobState, own: int, reading: str | None) -> set[int]:
+    """The sources that read just what this one reads, and have not run since it began, which outdated them."""
+    is_first_run = f"NOT EXISTS (SELECT 1 FROM lucille_runs WHERE source = {own})"
+    query = (
+        f"SELECT source FROM lucille_sources WHERE reading = ? AND host = ? AND (mark = '{OUTDATED}' OR {is_first_run})"
+    )
+    return {source for (source,) in state.query(query, reading, socket.gethostname())}
 
 
 def _has_run_since(state: JobState, source: int, own: int) -> bool:

@@ -129,7 +129,7 @@ class Ledger:
         self.neighbours = self.neighbours_in(self.summary.index_identity)
 
     def neighbours_in(self, index_identity: str | None) -> Neighbours:
-        return find_neighbours(self.state, self.number, self._siblings, index_identity)
+        return find_neighbours(self.state, self.number, self._siblings, index_identity, self.summary.reading)
 
     def begin_run(self, fingerprint: Fingerprint, identity: str | None, redo_reason: str | None) -> None:
         """Works out which of the rows still hold. It writes nothing."""
