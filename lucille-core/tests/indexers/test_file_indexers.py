@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+import tracemalloc
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -230,3 +231,18 @@ def test_a_subclass_that_overrides_sending_gets_whole_documents_from_lane_proces
     project.configure("{class: SetStaticValues, staticValues.shelf: a}", "indexer.class: mine.Mine")
     assert project.lucille("run").returncode == 0
     assert [doc["shelf"] for doc in project.indexed()] == ["a"] * 10
+
+
+def test_a_large_record_is_written_whole_and_without_a_copy(path):
+    indexer, size = JSONLIndexer(path=str(path)), 20 * 2**20
+    upserts = [Upsert(id=name, index=None, body={"text": "x" * n}) for name, n in [("a", size), ("b", 1)]]
+    upserts[0].rendered = indexer.render(upserts[0])
+    tracemalloc.start()
+    try:
+        assert indexer.send_to_index(upserts) == []
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    indexer.finish()
+    assert peak < size / 2
+    assert [len(line["text"]) for line in lines(path)] == [size, 1]

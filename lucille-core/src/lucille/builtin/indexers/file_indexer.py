@@ -4,7 +4,7 @@ import contextlib
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from lucille import Delete, DeleteByField, Failure, Indexer, IndexerError, Operation, Upsert, setting
 from lucille.builtin.indexers.output_file import OutputFile, is_stream, partial_path
@@ -18,6 +18,8 @@ class FileIndexer(Indexer):
     supports = frozenset({Upsert, Delete, DeleteByField})
     single_writer = True
     persists = False
+    record_end: ClassVar[bytes] = b""
+    """What follows each record. Adding it in `record` would copy the record, which may be very large."""
 
     path: str = setting(min_length=1)
     """The local file to write. Missing folders are created, and a new file is readable by its owner only."""
@@ -34,7 +36,7 @@ class FileIndexer(Indexer):
         return b""
 
     def record(self, operation: Operation) -> bytes:
-        """The operation with its line end. Raises ValueError to refuse it."""
+        """The operation as it stands in the file, up to `record_end`. Raises ValueError to refuse it."""
         raise NotImplementedError
 
     def target(self) -> str:
@@ -62,7 +64,7 @@ class FileIndexer(Indexer):
             except ValueError as error:
                 failures.append(Failure(position, str(error)))
         with self._explained():
-            self._opened().write(b"".join(records))
+            self._opened().write([piece for record in records for piece in (record, self.record_end)])
         self._has_records |= bool(records)
         return failures
 
@@ -85,7 +87,7 @@ class FileIndexer(Indexer):
             with self._explained():
                 self._file = OutputFile(Path(self.path), append=self.append or self.context.appending)
                 if self._file.is_empty():
-                    self._file.write(self.header())
+                    self._file.write([self.header()])
                 else:
                     self._file.close_last_line()
         return self._file

@@ -18,7 +18,8 @@ class JSONLIndexer(FileIndexer):
     """
 
     config_key = "jsonl"
+    record_end = b"\n"
 
     def record(self, operation: Operation) -> bytes:
         line = with_children(operation) if isinstance(operation, Upsert) else describe_deletion(operation)
-        return to_json(line if operation.index is None else {**line, "___index": operation.index}) + b"\n"
+        return to_json(line if operation.index is None else {**line, "___index": operation.index})

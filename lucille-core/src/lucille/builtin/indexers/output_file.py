@@ -6,9 +6,11 @@ import io
 import os
 import shutil
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 _OWNER_ONLY = 0o600
+_MOST_JOINED_BYTES = 8 * 2**20  # Joining saves system calls, but makes a copy.
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
@@ -51,14 +53,19 @@ class OutputFile:
         with self._path.open("rb") as file:
             file.seek(-1, os.SEEK_END)
             if file.read() != b"\n":
-                self.write(b"\n")
+                self.write([b"\n"])
 
-    def write(self, data: bytes) -> None:
-        """Hands all of `data` to the system, or takes back the part that fitted."""
+    def write(self, pieces: Sequence[bytes]) -> None:
+        """Hands all the pieces to the system, or takes back the part that fitted."""
+        if sum(map(len, pieces)) <= _MOST_JOINED_BYTES:
+            pieces = [b"".join(pieces)]
         written = 0
         try:
-            while written < len(data):
-                written += self._file.write(memoryview(data)[written:])
+            for piece in pieces:
+                rest = memoryview(piece)
+                while rest:
+                    count = self._file.write(rest)
+                    written, rest = written + count, rest[count:]
         except OSError:
             with contextlib.suppress(OSError):  # A pipe cannot take anything back.
                 self._file.truncate(self._file.seek(-written, os.SEEK_END))
