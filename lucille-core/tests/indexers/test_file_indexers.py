@@ -234,8 +234,11 @@ def test_a_subclass_that_overrides_sending_gets_whole_documents_from_lane_proces
 
 
 def test_a_large_record_is_written_whole_and_without_a_copy(path):
-    indexer, size = JSONLIndexer(path=str(path)), 20 * 2**20
-    upserts = [Upsert(id=name, index=None, body={"text": "x" * n}) for name, n in [("a", size), ("b", 1)]]
+    indexer, size = attach_context(JSONLIndexer(path=str(path))), 20 * 2**20
+    upserts = [
+        Upsert(id=name, index=None, document=Document(name), body={"text": "x" * n})
+        for name, n in [("a", size), ("b", 1)]
+    ]
     upserts[0].rendered = indexer.render(upserts[0])
     tracemalloc.start()
     try:
