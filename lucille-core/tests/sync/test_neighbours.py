@@ -200,6 +200,19 @@ def test_verify_names_each_document_once_after_a_restore_or_a_lost_ledger(job):
     assert findings(job) == [("missing", "c"), ("stale", "a"), ("unclaimed", "b")]
 
 
+def test_verify_finds_a_copy_that_an_old_routing_key_left_on_another_shard(job):
+    job.indexing = {"routingField": "to"}
+    job.write("r.jsonl", {"id": "a", "to": "r1"}, {"id": "b", "to": "r1"})
+    job.run()
+    shutil.rmtree(".lucille")
+    job.write("r.jsonl", {"id": "a", "to": "r2", "text": "new"}, {"id": "b", "to": "r1"})
+    assert_names_verify(job, 1)
+    assert findings(job) == [("unclaimed", "a")]
+    with open_verifier(job.config()) as verifier:
+        verifier.delete_unclaimed()
+    assert job.engine.texts() == {"a": "new", "b": None}
+
+
 def test_verify_knows_another_configs_documents_in_a_new_index(job):
     for owner in "ab":
         use_config(job, owner, paths=[f"data/{owner}.jsonl"])

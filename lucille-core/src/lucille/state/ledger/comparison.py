@@ -10,8 +10,9 @@ from lucille.state.ledger.rows import Address, ClaimKind, Outcome
 from lucille.state.statements import ROWS_A_STATEMENT
 
 _TABLES = """
-    CREATE TABLE held (place BLOB, target TEXT, id BLOB, routing BLOB);
-    CREATE TABLE claimed (place BLOB, detail TEXT, source INTEGER, document INTEGER, standing TEXT, key BLOB);
+    CREATE TABLE held (place BLOB, variant INTEGER, target TEXT, id BLOB, routing BLOB);
+    CREATE TABLE claimed (
+        place BLOB, variant INTEGER, detail TEXT, source INTEGER, document INTEGER, standing TEXT, key BLOB);
     CREATE TABLE reported (key BLOB, source INTEGER, PRIMARY KEY (key, source));
 """
 _INDEXES = """
@@ -24,6 +25,10 @@ _STANDING = f"""
          WHEN claim.run < coalesce(doc.live_from, 0) THEN 'stale'
          WHEN doc.outcome = {Outcome.CONFIRMED} AND claim.run = doc.run THEN 'written'
          ELSE 'possible' END"""
+# An index may ignore routing keys, so one counts only where the id is also held with the key that is claimed.
+_IS_COPY_ON_ANOTHER_SHARD = """(
+    NOT EXISTS (SELECT 1 FROM claimed WHERE place = held.place AND coalesce(variant, held.variant) = held.variant)
+    AND EXISTS (SELECT 1 FROM held other JOIN claimed USING (place, variant) WHERE other.place = held.place))"""
 
 
 class Output(NamedTuple):
@@ -56,10 +61,10 @@ class Comparison:
 
     def add_held(self, addresses: Iterable[Address]) -> None:
         rows = (
-            (each.columns()[0], each.target, encode_text(each.id), each.routing and encode_text(each.routing))
+            (*each.columns()[:2], each.target, encode_text(each.id), each.routing and encode_text(each.routing))
             for each in addresses
         )
-        self._scratch.executemany("INSERT INTO held VALUES (?, ?, ?, ?)", rows)
+        self._scratch.executemany("INSERT INTO held VALUES (?, ?, ?, ?, ?)", rows)
 
     def finish(self) -> None:
         """All the index's ids were given."""
@@ -79,7 +84,8 @@ class Comparison:
 
     def unclaimed(self) -> Iterator[Address]:
         query = (
-            "SELECT DISTINCT target, id, routing FROM held WHERE place NOT IN (SELECT place FROM claimed)"
+            "SELECT DISTINCT target, id, routing FROM held"
+            f" WHERE (place NOT IN (SELECT place FROM claimed) OR {_IS_COPY_ON_ANOTHER_SHARD})"
             " AND NOT EXISTS (SELECT 1 FROM reported WHERE key = held.place) ORDER BY id"
         )
         for target, doc_id, routing in self._scratch.execute(query):
@@ -115,9 +121,10 @@ class Comparison:
         )
         for page in self._pages(query, ["document", "place", "variant"]):
             rows = [
-                (place, detail, source, document, standing, key) for place, detail, standing, key, document, *_ in page
+                (place, variant, detail, source, document, standing, key)
+                for place, detail, standing, key, document, _, variant in page
             ]
-            self._scratch.executemany("INSERT INTO claimed VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self._scratch.executemany("INSERT INTO claimed VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             if is_own:
                 self.targets.update(Address.from_columns(place, detail).target for place, detail, *_ in page if detail)
 
