@@ -44,6 +44,7 @@ NEEDED_ALL_THE_SAME = {"QueryDatabase": ["sql"]}
 # Recorded cases in which Java loses a value or gives a wrong one. The component's own tests hold the right result.
 OVERRULED = {
     "ApplyJSONata": {"whole-document-non-object": "Java indexes the document as it was after an error; we fail it."},
+    "ApplyJSoup": {"overwrite-and-no-match": "Java reads only a field's first page; we read them all."},
     "CSVConnector": {
         "columns-named-like-metadata": "Java overwrites the column csvLineNumber; we keep it as column_csvLineNumber.",
         "duplicate-headers": "Java keeps the last of the columns that share a name; we keep them all, as a list.",

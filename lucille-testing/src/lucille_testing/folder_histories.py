@@ -122,7 +122,9 @@ class _World:
         self.was_restored = True
         with self._indexer() as indexer:
             index = indexer.default_index()
-            deletions = [Delete(index, each.id, Document(each.id), each.routing) for each in indexer.list_ids(index)]
+            deletions: list[Operation] = [
+                Delete(index, each.id, Document(each.id), each.routing) for each in indexer.list_ids(index)
+            ]
             for operations in filter(None, (deletions, documents)):
                 assert not list(indexer.send_to_index(operations) or ())
             indexer.commit()

@@ -12,7 +12,6 @@ from lucille.cli.transport_options import takes_transport
 from lucille.components.indexer import Indexer
 from lucille.components.problems import did_you_mean
 from lucille.components.stage import Stage
-from lucille.config.blocks import available_cores
 from lucille.config.loading import load_run_config
 from lucille.config.run_config import RunConfig
 from lucille.plugins.registry import installed
@@ -20,6 +19,7 @@ from lucille.runtime.lanes.spawning import dismiss_spares, fork_spares
 from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 from lucille.runtime.transport import Transport
+from lucille.system import available_cores
 
 _MOST_SPARES = 8
 

@@ -1,7 +1,7 @@
 """The base class of stages."""
 
 import inspect
-from collections.abc import AsyncIterable, Awaitable, Iterable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -124,7 +124,7 @@ def takes_documents(stage: type[Stage]) -> bool:
 
 def is_async(stage: type[Stage]) -> bool:
     """Whether a stage's calls need an event loop."""
-    methods = [stage.process_document, stage.process_batch]
+    methods: list[Callable[..., object]] = [stage.process_document, stage.process_batch]
     methods += [inspect.unwrap(method) for method in methods]
     return any(inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method) for method in methods)
 
