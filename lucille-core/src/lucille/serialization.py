@@ -39,7 +39,10 @@ def to_json(value: object) -> bytes:
         except UnicodeEncodeError:
             encoded = _encode(value := _mend_text(value))
         # msgspec writes null for a float that is not finite, so only then is a closer look needed.
-        return _encode(_spell_floats(value)) if b"null" in encoded else encoded
+        if b"null" not in encoded:
+            return encoded
+        del encoded  # It may be very large.
+        return _encode(_spell_floats(value))
     except (TypeError, UnicodeEncodeError, RecursionError, msgspec.EncodeError) as error:
         raise ValueError(f"it cannot be written as JSON: {error}") from None
 
