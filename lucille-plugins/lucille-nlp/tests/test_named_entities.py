@@ -89,5 +89,5 @@ def test_what_is_missing_comes_with_its_install_command(monkeypatch):
     with pytest.raises(StageError, match="python -m spacy download xx_absent"):
         start_stage(ExtractNamedEntities, **settings)
     monkeypatch.setitem(sys.modules, "spacy", None)
-    with pytest.raises(StageError, match=r"lucille-nlp\[ner\]"):
+    with pytest.raises(StageError, match=r"lucille install 'nlp\[ner\]'"):
         start_stage(ExtractNamedEntities, **settings)
