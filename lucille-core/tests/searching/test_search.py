@@ -130,7 +130,7 @@ def test_the_question_is_embedded_by_the_pipelines_stage_which_stays_loaded(conf
         assert [hit.id for hit in index.search("ocean", 1, mode="semantic", filters={"readers": "ada"})] == ["a"]
         first, *others = index.search("waves", mode="hybrid", filters={"year": 2001})
         assert (first.id, first.score, first.highlights) == ("c", 1, ((0, 5), (15, 20)))
-        assert [(hit.id, hit.score) for hit in others] == [("b", pytest.approx(61 / 62 / 2))]
+        assert [(hit.id, hit.score) for hit in others] == [("b", 0)]
         assert index.search(" ", mode="hybrid") == index.search("waves", 0) == []
         with pytest.raises(LucilleError, match='no mode "fuzzy"'):
             index.search("waves", mode="fuzzy")

@@ -7,18 +7,18 @@ from lucille.components.search import Hit
 
 FUSION_DEPTH = 100
 """The fewest hits that each ranking is asked for."""
-_DAMPING = 60  # The usual constant of reciprocal rank fusion.
 
 
-def fuse_by_rank(rankings: Sequence[Sequence[Hit]]) -> list[Hit]:
-    """Reciprocal rank fusion, for scores that do not compare. A document that is first in each ranking scores 1."""
+def fuse_by_relative_score(rankings: Sequence[Sequence[Hit]]) -> list[Hit]:
+    """The mean of a document's scores, with each ranking scaled from 0 for its last to 1 for its first."""
     fused: dict[tuple[str, str], Hit] = {}
-    for ranking in rankings:
-        for rank, hit in enumerate(ranking, start=1):
-            share = (_DAMPING + 1) / (_DAMPING + rank) / len(rankings)
+    for ranking in filter(None, rankings):
+        lowest, highest = ranking[-1].score, ranking[0].score
+        for hit in ranking:
+            share = ((hit.score - lowest) / (highest - lowest) if highest > lowest else 1) / len(rankings)
             earlier = fused.get((hit.index, hit.id), dataclasses.replace(hit, score=0))
             fused[hit.index, hit.id] = dataclasses.replace(earlier, score=earlier.score + share)
-    # Ties are common here. They are broken as trec_eval breaks them, so that it judges the order that people see.
+    # Ties are broken as trec_eval breaks them, so that it judges the order that people see.
     return sorted(fused.values(), key=lambda hit: (hit.score, hit.id), reverse=True)
 
 

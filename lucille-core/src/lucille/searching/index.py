@@ -19,7 +19,7 @@ from lucille.plugins.context import release
 from lucille.plugins.environment import Environment
 from lucille.plugins.hooks import HookCaller
 from lucille.searching.backends import Backend, EmbeddedBackend, IndexerBackend
-from lucille.searching.fusion import FUSION_DEPTH, fuse_by_rank, fuse_by_score
+from lucille.searching.fusion import FUSION_DEPTH, fuse_by_relative_score, fuse_by_score
 from lucille.searching.questions import QuestionEmbedder
 
 MODES = ("keyword", "semantic", "hybrid")
@@ -74,10 +74,10 @@ class SearchIndex:
             depth = max(limit, FUSION_DEPTH)
             rankings = self._by_meaning(query, depth, wanted)
             if mode == "hybrid":
-                # Fusion sees only ranks, so a match on nothing but "can" would count as much as a good one.
+                # Fusion scales the scores, so a match on nothing but "can" would count as much as a good one.
                 words = query if isinstance(self.backend, EmbeddedBackend) else without_stop_words(query)
                 rankings.append(self.backend.rank(SearchQuery(text=words, filters=wanted, limit=depth)))
-            return (rankings[0] if len(rankings) == 1 else fuse_by_rank(rankings))[:limit]
+            return (rankings[0] if len(rankings) == 1 else fuse_by_relative_score(rankings))[:limit]
 
     def _by_meaning(self, query: str, limit: int, filters: Mapping[str, Sequence[str]]) -> list[list[Hit]]:
         """A ranking for each model, as the cosines of different models do not compare."""

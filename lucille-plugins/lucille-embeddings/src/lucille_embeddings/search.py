@@ -11,6 +11,6 @@ def semantic_search(index: EmbeddedIndex, query: str, limit: int = 10) -> list[H
 
 
 def hybrid_search(index: EmbeddedIndex, query: str, limit: int = 10) -> list[Hit]:
-    """The keyword and the semantic ranking in one, by reciprocal rank. A document that is first in both scores 1."""
+    """The keyword and the semantic ranking in one, by scaled scores. A document that is first in both scores 1."""
     with lucille.open_index(index.path) as opened:
         return opened.search(query, limit, mode="hybrid")
