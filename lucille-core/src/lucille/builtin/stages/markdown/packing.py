@@ -15,7 +15,8 @@ class Packer:
         self._measure = measure
         self._limit = limit
         self._cutter = Cutter(measure, limit)
-        self._passages: list[list[Piece]] = [[]]
+        self._finished: list[str] = []
+        self._passages: list[list[Piece]] = [[]]  # Only the last two, between which pieces may still move.
         self._used = reserved
 
     def pack(self, blocks: Iterable[Block]) -> list[str]:
@@ -31,7 +32,7 @@ class Packer:
                 self._add(whole)
             previous_kind = block.kind
         self._fill_up_last()
-        return [_text_of(pieces) for pieces in self._passages]
+        return [*self._finished, *map(_text_of, self._passages)]
 
     def _would_leave_scrap(self, piece: Piece) -> bool:
         is_scrap = not self._passages[-1] or self._used < self._limit * _SCRAP
@@ -43,7 +44,8 @@ class Packer:
 
     def _add(self, piece: Piece) -> None:
         if self._used and not self._has_room_for(piece):
-            self._passages.append([])
+            self._finished += map(_text_of, self._passages[:-1])
+            self._passages = [self._passages[-1], []]
             self._used = 0
         current = self._passages[-1]
         self._used += self._cost(piece, after=current[-1] if current else None)

@@ -84,8 +84,7 @@ class Cutter:
         self, breaks: tuple[re.Pattern[str], ...], text: str, glue: str, frame: Frame | None = None
     ) -> Iterator[Piece]:
         """Cuts at the first kind of break, and at the later kinds where a part is still too long."""
-        parts = [glue, *breaks[0].split(text)]
-        for part_glue, part in zip(parts[::2], parts[1::2], strict=True):
+        for part_glue, part in _split(breaks[0], text, glue):
             if part and not part.isspace():
                 yield from self._fit(breaks[1:], part, part_glue, frame)
 
@@ -101,6 +100,15 @@ class Cutter:
             length = max(1, len(text) * room // size)
             for start in range(0, len(text), length):
                 yield from self._fit((), text[start : start + length], "" if start else glue, frame)
+
+
+def _split(pattern: re.Pattern[str], text: str, glue: str) -> Iterator[tuple[str, str]]:
+    """Yields each part with the glue before it, one at a time, as a text may have millions of words."""
+    start = 0
+    for found in pattern.finditer(text):
+        yield glue, text[start : found.start()]
+        glue, start = found[1], found.end()
+    yield glue, text[start:]
 
 
 def _cells(row: str) -> list[str]:
