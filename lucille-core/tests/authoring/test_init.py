@@ -143,3 +143,12 @@ def test_a_file_with_nothing_to_index_writes_no_config(project, name, text):
     assert result.returncode == 1
     assert f"found nothing to index in {name}" in result.stderr
     assert not (project.folder / "lucille.conf").exists()
+
+
+def test_with_embeddings_a_table_that_comes_later_goes_where_it_gets_them(project, monkeypatch):
+    for module in ("first_config", "document_sources"):
+        monkeypatch.setattr(f"lucille.cli.scaffolding.{module}.is_installed", lambda component: True)
+    project.write("notes/a.md", "apple")
+    [source] = FirstConfig.for_survey(survey(project.folder / "notes", []), Wishes(semantic=True)).sources
+    assert "|csv|" in "".join(source.settings)
+    assert "class: Embed" in "".join(source.stages)

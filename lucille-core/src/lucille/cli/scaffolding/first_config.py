@@ -53,7 +53,9 @@ class FirstConfig:
         names, groups = Names(DOCUMENTS, TABLES), group_by_layout(found)
         sources = [record_source(files, rest.take_group(files), names, wishes, len(groups) > 1) for files in groups]
         if found.root.is_dir():
-            sources.insert(0, document_source(*rest.take_kinds(document_kinds()), wishes))
+            # It is not known which column of a later table holds its text, but passages of whole rows can be embedded.
+            as_passages = [Kind.CSV] if wishes.semantic and is_installed("ReadDocument") else []
+            sources.insert(0, document_source(*rest.take_kinds([*document_kinds(), *as_passages]), wishes))
             has_handler = is_installed("ExcelFileHandler")
             tables, selection = rest.take_kinds([Kind.CSV, *([Kind.WORKBOOK] if has_handler else [])])
             if selection.extensions:

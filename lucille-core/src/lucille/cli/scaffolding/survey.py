@@ -20,8 +20,8 @@ class Kind(Enum):
 
     CSV = "csv tsv"
     JSON = "json jsonl ndjson"
-    TEXT = "txt md markdown rst"
-    DOCUMENT = "pdf docx pptx odt odp html htm xhtml eml doc ppt rtf epub msg"
+    TEXT = "txt text md markdown mdx rst adoc"
+    DOCUMENT = "pdf docx docm pptx pptm ppsx xlsm odt odp html htm xhtml eml doc ppt rtf epub msg"
     WORKBOOK = "xlsx ods xls"
     PARQUET = "parquet"
     IMAGE = "png jpg jpeg gif tif tiff bmp webp svg"
