@@ -245,7 +245,7 @@ def test_a_mistyped_seed_fails_the_run(site, crawl):
 def test_pages_that_need_javascript_are_counted_as_empty(site, crawl):
     site.page("/", "app", "blank")
     shell = b"<title>App</title><script>go()</script><noscript><p>Turn it on</p></noscript><div id=root> </div>"
-    site.file("/app", shell, "text/html")
+    site.file("/app", shell + b"<nav><a href='/'>Home</a></nav><footer>Imprint</footer>", "text/html")
     site.file("/blank", b"", "text/html")
     assert crawl() == ["/"]
     assert crawl.result.counters["empty pages"] == 2
@@ -276,3 +276,12 @@ def test_bad_settings_are_refused(settings):
     with pytest.raises(ConfigError, match=next(iter(settings))) as refusal:
         WebCrawler.from_config({"urls": ["http://a.test/"], **settings})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_download_of_no_stated_type_is_known_by_its_file_name(site, crawl):
+    site.page("/", "get?id=1", "get?id=2")
+    for number, name in enumerate(['filename="Rules.PDF"', "filename=setup.exe"], start=1):
+        headers = {"Content-Disposition": f"attachment; {name}"}
+        site.file(f"/get?id={number}", name.encode(), "application/octet-stream", headers)
+    assert crawl() == ["/", "/get?id=1"]
+    assert crawl.history.indexed[-1]["content_type"] == "application/pdf"

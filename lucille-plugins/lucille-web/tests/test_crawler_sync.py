@@ -94,6 +94,7 @@ def test_a_page_whose_link_has_moved_to_a_failing_page_stays(site, crawl, crawle
     site.page("/hub", "new")
     site.pages["/new"] = Response(503)
     assert crawl() == EVERYTHING
+    assert f"unlinked, as {site.url}/new failed" in crawl.result.warnings[0]
 
 
 def test_an_edit_behind_a_failing_page_is_still_seen(site, crawl, crawled):

@@ -46,7 +46,8 @@ class Crawl:
         self._publisher: Publisher = pages.publisher
         self._context = context
         self._discovery = Discovery(frontier, scope, limits, fetcher.hosts, fetcher.normalizer, context, self._fail)
-        self._may_have_missed_links = False
+        self._unread_url: str | None = None  # The first page or sitemap whose links may have been missed.
+        self._has_memories = False
         self._has_failures = False
         self._has_seen_a_page = False
         self._has_published = False
@@ -62,7 +63,12 @@ class Crawl:
         self._settle_aliases()
         is_cut_short = self._discovery.report_left_out()
         self._report_if_nothing_was_found()
-        if is_cut_short or self._may_have_missed_links:
+        if self._unread_url is not None and self._has_memories:
+            self._context.warn(
+                f"No page is deleted for being unlinked, as {self._unread_url[:200]} failed and may link to it."
+                " If that URL always fails, add it to excludes."
+            )
+        if is_cut_short or self._unread_url is not None:
             self._publisher.listing_partial()
         else:
             self._publisher.listing_complete()
@@ -86,6 +92,7 @@ class Crawl:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _handle(self, link: Link, memory: Memory | None, outcome: Outcome) -> None:
+        self._has_memories |= memory is not None
         self._has_seen_a_page |= memory is not None or isinstance(outcome, Found)
         match outcome:
             case Found(page, None):
@@ -195,7 +202,8 @@ class Crawl:
 
     def _fail(self, url: str, reason: str, *, may_have_links: bool = True) -> None:
         self._has_failures = True
-        self._may_have_missed_links |= may_have_links
+        if may_have_links and self._unread_url is None:
+            self._unread_url = url
         self._frontier.set_state(url, State.FAILED)
         self._pages.fail(url, reason)
 

@@ -1,5 +1,6 @@
 """Requests one URL, and says what is there."""
 
+import email.message
 import hashlib
 import mimetypes
 import tempfile
@@ -22,7 +23,10 @@ from lucille_web.crawler.urls import Normalizer
 from lucille_web.retries import BadStatus, parse_http_date
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_UNKNOWN_TYPES = ("", "application/octet-stream", "binary/octet-stream")
+_UNKNOWN_TYPES = (
+    *("", "application/octet-stream", "binary/octet-stream"),
+    *("application/download", "application/x-download", "application/force-download"),
+)
 _TYPES_BY_EXTENSION = {
     **mimetypes.MimeTypes().types_map[True],  # Python's own table is the same on every machine.
     ".md": "text/markdown",
@@ -127,7 +131,7 @@ class Fetcher:
         return Gone(status) if status in (404, 410) else Failed(str(BadStatus(response)))
 
     def _download(self, response: httpx.Response, directives: list[str]) -> Outcome:
-        url, content_type = str(response.url), response.headers.get("Content-Type")
+        url, content_type = str(response.url), _content_type(response.headers)
         media_type = _media_type(content_type, url)
         page = Page("", content_type, robots_header=_restrictions(directives), is_html=media_type in _HTML_TYPES)
         page.noindex = not {"noindex", "none"}.isdisjoint(directives)
@@ -167,8 +171,22 @@ class Fetcher:
                 raise
 
 
+def _content_type(headers: httpx.Headers) -> str | None:
+    """A link such as `download?id=7` often gives a type that says nothing, and then the file's name tells."""
+    declared: str | None = headers.get("Content-Type")
+    if "Content-Disposition" not in headers or _without_parameters(declared) not in _UNKNOWN_TYPES:
+        return declared
+    message = email.message.Message()
+    message["Content-Disposition"] = headers["Content-Disposition"]
+    return _TYPES_BY_EXTENSION.get(PurePosixPath(message.get_filename("")).suffix.lower(), declared)
+
+
+def _without_parameters(content_type: str | None) -> str:
+    return (content_type or "").partition(";")[0].strip().lower()
+
+
 def _media_type(content_type: str | None, url: str) -> str:
-    declared = (content_type or "").partition(";")[0].strip().lower()
+    declared = _without_parameters(content_type)
     if declared not in _UNKNOWN_TYPES:
         return declared
     extension = PurePosixPath(urlsplit(url).path).suffix.lower()

@@ -13,7 +13,7 @@ from lucille_web.html_encoding import declared_encoding, decode
 _REFRESH = re.compile(r"""\s*\d(?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
 _FIRST_TEXT = etree.XPath(
     "/descendant::text()[normalize-space()][not(ancestor::script or ancestor::style or ancestor::noscript"
-    " or ancestor::template or ancestor::title)][1]"
+    " or ancestor::template or ancestor::title or ancestor::nav or ancestor::footer)][1]"
 )
 _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
 
