@@ -91,3 +91,8 @@ def test_deep_nesting_is_read_whole_or_fails(read):
     for tag in ("<div>", "<ul><li>"):
         with pytest.raises(StageError, match=r"cannot be parsed whole|nested too deeply"):
             read("a.html", f"{tag}word " * 5000)
+
+
+def test_a_bar_of_pictures_that_lead_to_other_pages_is_dropped(read):
+    bar = '<table summary="Navigation header"><tr><td><a href="up.html"><img alt="Up"></a><th>The manual</table>'
+    assert read("a.html", f"{bar}<h1>Tides</h1>")["text"] == "# Tides"

@@ -15,6 +15,7 @@ NAMESPACES = " ".join(
     for prefix, name in {"draw": "drawing", **{n: n for n in ("office", "text", "table", "presentation")}}.items()
 )
 PORTS = "| Port | Boats |\n| - | - |\n| Hull | 12 |\n| Dover | 7 |"
+QUAYS = "| Port | Quay | Boats |\n| - | - | - |\n| Hull | A | 12 |"
 
 
 def saved(document):
@@ -108,6 +109,16 @@ def test_a_long_sheet_keeps_every_row(read):
         (["Port,Boats", "Hull,12", "Dover,7", ""] * 2, [PORTS, PORTS]),
         (["Port,Boats,,A,B", "Hull,12,,1,2", "Dover,7"], [PORTS, "| A | B |\n| - | - |\n| 1 | 2 |"]),
         (["Fleet", "May", "", "Port,Boats", "Hull,12", "Dover,7"], ["Fleet", "May", PORTS]),
+        (["Date,2024-03-01", "Port,Quay,Boats", "Hull,A,12"], ["Date 2024-03-01", QUAYS]),
+        (["By,Ann", "For,Bo", "Port,Quay,Boats", "Hull,A,12"], ["By Ann", "For Bo", QUAYS]),
+        (
+            ["Port,Quay", "Hull,A,shut", "Ayr,B"],
+            ["| Port | Quay |  |\n| - | - | - |\n| Hull | A | shut |\n| Ayr | B |  |"],
+        ),
+        (
+            ["Port,2024", "Hull,12,shut", "Ayr,7"],
+            ["| Port | 2024 |  |\n| - | - | - |\n| Hull | 12 | shut |\n| Ayr | 7 |  |"],
+        ),
         ([",Boats", "Hull,12"], ["|  | Boats |\n| - | - |\n| Hull | 12 |"]),
     ],
 )

@@ -177,3 +177,30 @@ def test_only_the_letters_of_one_glyph_are_turned_round():
     glyphs = ["ا", "ل", "م", "ا", "ء", " ", "خ", "ال", "ل"]
     spellings = right_to_left.ligature_spellings(glyphs)
     assert right_to_left.respell("".join(glyphs), spellings) == "الماء خلال"
+
+
+def test_prose_that_begins_with_a_word_of_code_is_no_code(read):
+    canvas = Canvas(file := io.BytesIO(), pagesize=(600, 800))
+    text = canvas.beginText(72, 700)
+    for font, words in [
+        ("Courier", "moor"),
+        ("Times-Roman", " ties the boat to the quay, and it waits there until the"),
+    ]:
+        text.setFont(font, 10, 12)
+        text.textOut(words)
+    text.textLines(["", "tide turns again and all of the other boats have left the harbour."])
+    canvas.drawText(text)
+    canvas.save()
+    assert read("a.pdf", file.getvalue())["text"].startswith("moor ties the boat")
+
+
+def test_numbered_titles_above_a_paragraph_are_no_table(read):
+    line = "The harbour opens at dawn, and the first of the boats leave with the morning tide,"
+    titles = [("3", "Boats", 700, 14), ("3.1", "Leaving the harbour", 676, 12)]
+    page = [
+        (text, {"x": x, "y": y, "size": size, "font": "Helvetica-Bold"})
+        for number, title, y, size in titles
+        for text, x in ((number, 72), (title, 102))
+    ]
+    page += [(line, {"y": y}) for y in (658, 646, 634)]
+    assert read("a.pdf", pdf(page))["text"].startswith(f"# 3 Boats\n\n## 3.1 Leaving the harbour\n\n{line}")

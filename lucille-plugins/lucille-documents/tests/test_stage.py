@@ -9,6 +9,7 @@ import pytest
 from lucille import Document, StageError
 from lucille_documents.stage import ReadDocument
 from lucille_testing import process, run_stages, start_stage
+from lucille_testing.servers import require_tool
 
 READ = {"class": "ReadDocument", "ocr": False, "useTika": False}
 SAMPLES = Path(__file__).parents[3] / "docs/examples/office"
@@ -119,3 +120,12 @@ def test_the_sample_folder_becomes_cited_passages():
     assert place("Beacon") == ("rooms.xlsx", ["Meeting rooms"])
     assert place("certificate") == ("parental%20leave.docx", ["Parental leave", "Applying"])
     assert place("lighthouse") == ("fire%20drill.eml", [])
+
+
+def test_a_damaged_picture_does_not_fail_the_mail_that_it_is_attached_to(picture):
+    require_tool("tesseract")
+    message = mail("Papers", "See the picture.")
+    message.add_attachment(picture[:200], "image", "png", filename="cut.png")
+    history = run_stages([READ | {"ocr": True}], [{"id": "m", "file_content": bytes(message), "file_path": "m.eml"}])
+    assert [doc["title"] for doc in history.indexed] == ["Papers"]
+    assert "cut.png in m.eml: it is truncated or damaged" in history.failed[0].reason

@@ -61,7 +61,7 @@ def _side_by_side(band: list[Row]) -> list[list[Row]]:
 
 def _titles_and_table(area: list[Row]) -> Iterator[str]:
     width = max(map(len, area))
-    header = next(number for number, row in enumerate(area) if 2 * len(row) > width or _has_empty_corner(area, number))
+    header = next(number for number in range(len(area)) if _is_header(area, number, width))
     if width == 1 and len(area) <= _MAX_TITLE_ROWS:
         header = len(area)
     for row in area[:header]:
@@ -69,6 +69,22 @@ def _titles_and_table(area: list[Row]) -> Iterator[str]:
     columns = sorted(set().union(*area[header:]))
     markdown.check_cell_count(len(columns) * len(area))
     yield markdown.table([[row.get(column, "") for column in columns] for row in area[header:]])
+
+
+def _is_header(area: list[Row], number: int, width: int) -> bool:
+    if _has_empty_corner(area, number):
+        return True
+    return 2 * len(area[number]) > width and not _is_note_above_header(area, number, width)
+
+
+def _is_note_above_header(area: list[Row], number: int, width: int) -> bool:
+    """Whether it is a row such as "Date: | 2024-03-01", soon below which a row of words heads every column."""
+    row, below = area[number], area[number + 1 : number + 2 + _MAX_TITLE_ROWS]
+    at = next((at for at, each in enumerate(below[:-1]) if len(each) == width), None)
+    if len(row) == width or at is None or _has_number(below[at]):
+        return False
+    is_label = next(iter(row.values())).rstrip().endswith(":")
+    return is_label or _has_number(row) or (_has_number(below[at + 1]) and not any(map(_has_number, below[:at])))
 
 
 def _has_empty_corner(area: list[Row], number: int) -> bool:

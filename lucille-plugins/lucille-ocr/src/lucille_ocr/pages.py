@@ -72,6 +72,10 @@ class _ImagePages:
     def picture(self, number: int) -> Image.Image:
         self._image.seek(number)
         _check_size(*self._image.size)
+        try:
+            self._image.load()
+        except OSError as error:
+            raise StageError(f"it is truncated or damaged: {error}") from None
         picture = ImageOps.exif_transpose(self._image)
         if picture.mode.startswith("I"):  # 16 bits a pixel, which `convert` would clip and not scale.
             return picture.convert("I").point(lambda level: level / 256).convert("L")

@@ -15,6 +15,7 @@ _NAMES = re.compile(
     re.IGNORECASE,
 )
 _BANNER_NAMES = re.compile(r"navheader|navfooter|^(?:site-|page-)?footer$|cookie-?(?:banner|consent|notice)")
+_DOCBOOK_BARS = ("navigation header", "navigation footer")  # Their links may be pictures, without any text.
 _CONTAINERS = ("div", "ul", "ol", "table", "section", "p", "td")
 _MAIN = etree.XPath(".//main | .//*[@role='main']")
 
@@ -55,6 +56,8 @@ def _is_navigation(element: Element, within_main: bool) -> bool:
     names = f"{element.get('class', '')} {element.get('id', '')}".strip()
     if _BANNER_NAMES.search(element.get("class", "")) or element.get("id") == "footer":
         return element.tag != "section"
+    if element.tag == "table" and element.get("summary", "").lower() in _DOCBOOK_BARS:
+        return True
     # A section about menus may be named so too, and the index of a manual is its content.
     return bool(_NAMES.search(names)) and _is_mostly_links(element) and element.find(".//h1") is None
 

@@ -12,6 +12,7 @@ from lucille_documents.pdf.lines import Line, Page, Table, make_lines, middle
 _MARKUP = re.compile(r"\\(?=[^\w\s])|\\(?=_)")
 _WORD = re.compile(r"[^\W_]+")
 _LONGEST_CELL = 500
+_SHORTEST_PROSE_LINE = 60
 _GUTTER = 8  # Points.
 _NARROWEST_COLUMN = 90
 _MAX_CUTS = 40
@@ -25,7 +26,11 @@ def lay_out(page: ParsedPage) -> Page:
     parts = _in_order_of_blocks(upright, blocks)
     gutter = _missed_gutter([part for part in parts if isinstance(part, Line)])
     tables = [block for block in blocks if block.kind == "table"]
-    real_tables = [table for table in tables if not _is_framed_prose(table, blocks) and not _spans(table, gutter)]
+    real_tables = [
+        table
+        for table, own in zip(tables, _share_out(upright, tables)[0], strict=True)
+        if not (_is_framed_prose(table, blocks) or _spans(table, gutter) or _is_running_text(own))
+    ]
     if gutter is not None or len(real_tables) < len(tables):
         blocks = real_tables
         parts = _in_order_of_columns(upright, real_tables)
@@ -146,6 +151,18 @@ def _is_framed_prose(table: LayoutBlock, blocks: list[LayoutBlock]) -> bool:
     if 3 * long <= sum(map(len, cells)):
         return False
     return 4 * cells.count("") >= len(cells) or any(_encloses(table, block) for block in blocks if block is not table)
+
+
+def _is_running_text(items: list[TextItem]) -> bool:
+    """Whether much of a table's text runs from edge to edge without a gap, as prose below numbered titles does."""
+    if not (lines := make_lines(items)):
+        return False
+    width = max(line.right for line in lines) - min(line.left for line in lines)
+    unbroken = [
+        line for line in lines if line.right - line.left > 0.9 * width and line.gap[1] - line.gap[0] < line.size
+    ]
+    prose = sum(len(line.text) for line in unbroken if len(line.text) > _SHORTEST_PROSE_LINE)
+    return 3 * prose > sum(len(line.text) for line in lines)
 
 
 def _encloses(outer: LayoutBlock, inner: LayoutBlock) -> bool:

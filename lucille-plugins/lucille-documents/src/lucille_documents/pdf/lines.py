@@ -14,6 +14,7 @@ from lucille_documents.pdf import right_to_left
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi(?:ital)?$|(?:cm|sf)(?:ss)?bx|cmb\d|-bd", re.IGNORECASE)
 _MONOSPACED = re.compile(r"mono(?!type)|nimbusmon|courier|consol|menlo|monaco|typewriter|(?:cm|sf|tx)(?:sl|i)?tt", re.I)
 _WORD_GAP = 0.12  # Of the font's size.
+_NARROWEST_MONOSPACE = 0.495  # Of the font's size. Courier's letters have 0.6, and those of Times about 0.42.
 
 
 @dataclass(slots=True)
@@ -76,7 +77,7 @@ def _line(items: list[TextItem]) -> Line:
         fonts[item.font_name or ""] += length
     bold = sum(length for font, length in fonts.items() if _is_bold(font))
     plain = sum(length for font, length in fonts.items() if not _is_bold(font) and not _is_monospaced(font))
-    monospaced = sum(length for font, length in fonts.items() if _is_monospaced(font))
+    monospaced = sum(len(item.text) for item in items if _is_all_monospaced(item))
     gaps = [(before.x + before.width, item.x) for before, item in itertools.pairwise(items)]
     size = max(sizes, key=sizes.__getitem__) or 1.0
     texts = [items[0].text]
@@ -95,6 +96,14 @@ def _line(items: list[TextItem]) -> Line:
         font=max(fonts, key=fonts.__getitem__),
         gap=max(gaps, key=lambda gap: gap[1] - gap[0], default=(0, 0)),
     )
+
+
+def _is_all_monospaced(item: TextItem) -> bool:
+    """An item has the font of its first word, so prose that begins with a program's name is told by its width."""
+    if not _is_monospaced(item.font_name or ""):
+        return False
+    text = item.text.strip()
+    return text.count(" ") < 4 or item.width >= _NARROWEST_MONOSPACE * len(text) * (item.font_height or item.height)
 
 
 @functools.lru_cache(1024)
