@@ -171,6 +171,11 @@ def test_the_vector_replaces_the_field_and_its_model_is_recorded():
     assert (len(doc["vector"]), doc["vector_model"]) == (384, DEFAULT_MODEL)
 
 
+def test_every_value_of_the_field_is_embedded(embed):
+    several, joined, first = vectors(embed([["ebb", "flow"], "ebb\n\nflow", "ebb"], **ONNX))
+    assert several == joined != first
+
+
 @pytest.mark.parametrize("recipe", [Recipe("a/b"), Recipe("/why?/b"), Recipe("a/b", "onnx", "c/d", "q.onnx", "q&a: ")])
 def test_a_label_gives_its_recipe_back(recipe):
     assert Recipe.from_label(recipe.label()) == recipe

@@ -88,7 +88,7 @@ def test_the_request(fake, given, sent):
     embed(fake, [["first", "second"]], modelName=given, dimensions=2)
     (request,) = fake.requests
     assert (request.path, request.headers["Authorization"]) == ("/v1/embeddings", "Bearer hunter2")
-    assert request.json() == {"model": sent, "input": ["first"], "dimensions": 2, "encoding_format": "float"}
+    assert request.json() == {"model": sent, "input": ["first\n\nsecond"], "dimensions": 2, "encoding_format": "float"}
 
 
 def test_blank_and_repeated_texts_are_not_sent(fake):

@@ -30,7 +30,7 @@ class Embed(Stage):
     """
 
     source: str
-    """Field whose first value is embedded."""
+    """Field to embed. Several values, such as the pages from ApplyOCR, are joined with blank lines."""
     dest: FieldName = "embeddings"
     """Field that gets the vector, in place of what it holds."""
     context_fields: list[str] = ["headings"]
@@ -68,8 +68,7 @@ class Embed(Stage):
             raise ConfigError("needs backend: onnx", at="onnxModel" if self.onnx_model else "onnxFile")
 
     def fingerprint(self) -> str:
-        defaults = ["average"] if self.over_long == "average" else []
-        return " ".join([Model(self._recipe_to_run()).digest(), *defaults, *self.context_fields])
+        return " ".join([Model(self._recipe_to_run()).digest(), self.over_long, *self.context_fields])
 
     def start(self) -> None:
         recipe, threads = self._recipe_to_run(), self.threads or _share_of_cores(self.context.lanes)
@@ -115,7 +114,7 @@ class Embed(Stage):
         yield embed
 
     def _text_of(self, doc: Document) -> str:
-        text = next(iter(texts_in(doc, self.source)), "").strip()
+        text = "\n\n".join(texts_in(doc, self.source)).strip()
         if not text:
             return ""
         context = [value for field in self.context_fields if field != self.source for value in texts_in(doc, field)]

@@ -42,7 +42,7 @@ class OpenAIEmbed(Stage):
     limits_own_rate = True
 
     source: str
-    """Field whose first value is embedded."""
+    """Field to embed. Several values, such as the pages from ApplyOCR, are joined with blank lines."""
     dest: FieldName = "embeddings"
     """Field that gets the vector, in place of what it holds."""
     embed_document: bool
@@ -143,9 +143,9 @@ class OpenAIEmbed(Stage):
         return ([doc] if self.embed_document else []) + (doc.children if self.embed_children else [])
 
     def _text_of(self, doc: Document) -> str | None:
-        if isinstance(doc.get_first(self.source), bytes):
+        if any(isinstance(value, bytes) for value in doc.get_list(self.source)):
             raise StageError(f'"{self.source}" holds bytes, not text: DecodeText or TextExtractor must come first')
-        text = doc.get_string(self.source) or ""
+        text = "\n\n".join(doc.get_string_list(self.source))
         if not text.strip():
             return None
         context = [line for name in self.context_fields if name != self.source for line in doc.get_string_list(name)]
