@@ -147,6 +147,9 @@ class TestSearch:
             ("f#", "in F#.", "F#"),
             ("notepad", "open Notepad++", "Notepad"),
             ("wifi", "free Wi-Fi", "Wi-Fi"),
+            ("obrien", "ask O'Brien", "O'Brien"),
+            ("loreal", "chez L\u2019Oréal", "L\u2019Oréal"),
+            ("O'Brien", "ask Obrien", "Obrien"),
             ("e-mail", "an email", "email"),
             ("fussweg", "der Fußweg", "Fußweg"),
             ("Wroclaw", "we Wrocław", "Wrocław"),
@@ -298,7 +301,7 @@ class TestRanking:
         """Files would otherwise keep the terms of deleted documents. Raise the version along with these terms."""
         fields = '{"title": "C++ e-mail IT", "text": "getUserXR500 Łódź 東京 ёж", "url": "a/b", "n": [1], "page": 2}'
         terms = [" ".join(column.split()) for column in TextFinder(Recipe("zh")).terms(fields)]
-        assert ANALYZER_VERSION.startswith("1,")
+        assert ANALYZER_VERSION.startswith("2,")
         assert terms == ["c++ e email mail it", "get user xr 500 getuserxr 500 lodz 東 京 еж", "a b 1"]
 
 

@@ -9,7 +9,7 @@ import Stemmer  # type: ignore[import-not-found]
 
 from lucille.embedded.letters import kinds, lower_case, without_accents
 
-ANALYZER_VERSION = f"1, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
+ANALYZER_VERSION = f"2, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
 """Names all that decides a document's terms. Raise the number with a change to them here, in `letters` or `texts`."""
 STOP_WORDS = frozenset(
     "a about also am an and any are as at be been being both but by can could did do does each for from had has "  # noqa: SIM905
@@ -25,8 +25,8 @@ _CAMEL_CASE_PART = re.compile(r"9+|n+|(?:Am*)+?(?=Am*am*a)|(?:Am*)+[axm]*|[ax][a
 _CHARACTER = re.compile(r"c[vm]*")
 _CHARACTER_WITH_MARK = re.compile("c[vm]")
 
-# ASCII without a capital inside a word, a sign or a hyphen before a letter: its words have no variants.
-_PLAIN_CHUNK = re.compile(r"(?:(?<![A-Za-z])[A-Z]|[a-z0-9!\"$-*,./:-@\[-`{-~]|-(?![A-Za-z]))++")
+# ASCII without a sign, a hyphen before a letter, or a capital after a letter or apostrophe: its words have no variants.
+_PLAIN_CHUNK = re.compile(r"(?:(?<![A-Za-z'])[A-Z]|[a-z0-9!\"$-*,./:-@\[-`{-~]|-(?![A-Za-z]))++")
 _PLAIN_PART = re.compile("[a-z]+|[0-9]+")
 # Kana, Han and Hangul, each character of which is its own term.
 _PLAIN_RUN = re.compile("([\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5\uac00-\ud7a3]+)")
@@ -35,6 +35,7 @@ _LONGEST_CHUNK = 100_000
 _PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}(?!\S)|.{{1,{_LONGEST_CHUNK}}}", re.DOTALL)
 _LONGEST_CACHED = 100
 _MOST_CACHED = 200_000
+_APOSTROPHES = ("'", "\u2019")
 _SAME_STEMMER = {"nb": "no", "nn": "no", "bs": "sr", "hr": "sr"}
 
 
@@ -102,7 +103,7 @@ class Analyzer(dict[str, str]):
                 words.append(Word([Token(_plain(chunk[c.start() : c.end()]), *c.span()) for c in characters], [], True))
             elif (word := self._word(chunk, shape, found)).tokens:
                 if previous and _could_be_one_word(chunk, previous, found):
-                    joined = lower_case(chunk[previous.start() : found.end()].replace("-", ""))
+                    joined = lower_case(chunk[previous.start() : previous.end()] + chunk[found.start() : found.end()])
                     word.variants.append([Token(self._term(joined), previous.start(), found.end())])
                 words.append(word)
             previous = found
@@ -148,9 +149,7 @@ def _plain(text: str) -> str:
 
 
 def _could_be_one_word(chunk: str, first: re.Match[str], second: re.Match[str]) -> bool:
-    """Whether people also write the two without their hyphen, as with `e-mail` and `Wi-Fi`."""
-    return (
-        len(first[0]) <= 2
-        and chunk[first.end() : second.start()] == "-"
-        and set(first[0] + second[0]) <= {"A", "a", "m"}
-    )
+    """Whether people also write the two without the mark between them, as with `e-mail`, `Wi-Fi` and `O'Brien`."""
+    mark = chunk[first.end() : second.start()]
+    is_name = mark in _APOSTROPHES and second[0].startswith("Aa")
+    return len(first[0]) <= 2 and (mark == "-" or is_name) and set(first[0] + second[0]) <= {"A", "a", "m"}
