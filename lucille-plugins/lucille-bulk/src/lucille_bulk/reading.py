@@ -1,6 +1,8 @@
 """Counts, lists and searches the documents of an index."""
 
 import contextlib
+import dataclasses
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +14,7 @@ from lucille_bulk.vectors import VectorSupport
 
 _PAGE_SIZE = 5000
 _KEEP_SCROLL = "10m"
+_TOO_MANY_CLAUSES = re.compile("too_many_(nested_)?clauses|maxClauseCount|too many clauses")
 _UNSEARCHED = ("id", "parent_id", "run_id", "readers", "citation", "file_content")
 
 
@@ -80,9 +83,20 @@ def search(client: Client, index: str, query: SearchQuery, vectors: VectorSuppor
     else:
         body = {"query": passing}
     body |= {"size": query.limit, "_source": {"excludes": vector_fields}, "track_total_hits": False}
-    answer = client.call("POST", f"{index_path(index)}/_search", body)
+    try:
+        answer = client.call("POST", f"{index_path(index)}/_search", body)
+    except IndexerError as error:
+        # Each word makes a clause for each field, and how many clauses a server allows depends on its memory.
+        if query.text and len(query.text) > 1 and _TOO_MANY_CLAUSES.search(str(error)):
+            return search(client, index, dataclasses.replace(query, text=_first_half(query.text)), vectors)
+        raise
     check_complete(answer)
     return [Hit(hit["_id"], hit["_score"] or 0.0, hit.get("_source", {})) for hit in answer["hits"]["hits"]]
+
+
+def _first_half(text: str) -> str:
+    half = text[: len(text) // 2]
+    return half.rpartition(" ")[0] or half
 
 
 def _is_searched(name: str, mapping: dict[str, Any]) -> bool:
