@@ -56,9 +56,8 @@ def seconds_until_found(site: Path, word: str) -> float:
 def edits_and_idling(count: int) -> None:
     with watching(count) as (site, process):
         delays = [seconds_until_found(site, f"zebra{letter}") for letter in "abcdefghi"]
-        print(
-            f"An edit among {count:,} files is found after {statistics.median(delays):.1f} s, at most {max(delays):.1f} s."
-        )
+        usual = statistics.median(delays)
+        print(f"An edit among {count:,} files is found after {usual:.1f} s, and at most {max(delays):.1f} s.")
         time.sleep(5)  # The last run ends.
         before = sum(sum(each.cpu_times()[:2]) for each in family(process))
         time.sleep(IDLE_SECONDS)

@@ -12,6 +12,7 @@ import lucille
 from lucille import Connector, Document
 from lucille.state.schema import create_tables
 from lucille_testing import play_sync_history
+from lucille_testing.servers.postgres import PgBouncer
 
 
 @pytest.fixture
@@ -114,7 +115,7 @@ def test_the_commands_read_it(url):
         """
     )
     assert "0 failed documents" in command("failures")
-    assert "1 to process" in command("run", "--plan")
+    assert "2 to process" in command("run", "--plan")
     command("run")
     assert "not valid JSON" in command("failures")
     assert "indexed" in command("why", "lucille.conf", "good")
@@ -125,3 +126,13 @@ def test_a_wrong_password_is_not_shown(postgres_server):
     error = run(postgres_server.url.replace(postgres_server.password, "wrong-secret"), ["a"]).error
     assert "cannot reach the state store" in error
     assert "wrong-secret" not in error
+
+
+def test_it_keeps_its_lock_behind_pgbouncer_in_transaction_mode(postgres_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with PgBouncer(postgres_server, pool_size=3) as pooler:
+        url = pooler.url
+        rivals = []
+        run(url, ["a", "b"], meanwhile=lambda: rivals.append(run(url, ["a"]))).raise_for_status()
+        assert "is already running" in rivals[0].error
+        assert run(url, ["a", "b"]).raise_for_status().connectors[0].unchanged == 2

@@ -48,13 +48,14 @@ class Postgres(Server):
 
 
 class PgBouncer(Server):
-    """A pooler in transaction mode, whose clients share one connection to `database`, so that leftovers would show."""
+    """A pooler in transaction mode, whose clients share few connections to `database`, so that leftovers show."""
 
     version = "system"
     refuses_root = True
 
-    def __init__(self, database: Postgres) -> None:
+    def __init__(self, database: Postgres, pool_size: int = 1) -> None:
         self.database = database
+        self.pool_size = pool_size
 
     @property
     def url(self) -> str:
@@ -68,7 +69,8 @@ class PgBouncer(Server):
         (self.folder / "pgbouncer.ini").write_text(
             f"[databases]\npostgres = host={self.database.host} port={self.database.port}\n"
             f"[pgbouncer]\nlisten_addr = {self.host}\nlisten_port = {self.port}\nunix_socket_dir =\n"
-            "auth_type = scram-sha-256\nauth_file = users.txt\npool_mode = transaction\ndefault_pool_size = 1\n"
+            "auth_type = scram-sha-256\nauth_file = users.txt\n"
+            f"pool_mode = transaction\ndefault_pool_size = {self.pool_size}\n"
         )
 
     def command(self) -> list[str | Path]:
