@@ -33,9 +33,16 @@ def fatal_reason(error: BaseException) -> str | None:
         return describe_error(error) if error.fatal else None
     if isinstance(error, BaseExceptionGroup):
         return next(filter(None, map(fatal_reason, error.exceptions)), None)
-    if (debugger := sys.modules.get("bdb")) and isinstance(error, debugger.BdbQuit):
+    if _is_debugger_quit(error):
         return "the debugger was quit" if sys.stdin and sys.stdin.isatty() else DEBUGGER_ADVICE
     return None
+
+
+def _is_debugger_quit(error: BaseException) -> bool:
+    if isinstance(error, SystemExit):  # From Python 3.14 on, pdb exits the process instead of raising BdbQuit.
+        return any(frame.f_globals.get("__name__") == "pdb" for frame, _ in traceback.walk_tb(error.__traceback__))
+    debugger = sys.modules.get("bdb")
+    return debugger is not None and isinstance(error, debugger.BdbQuit)
 
 
 def raise_if_fatal(stage: str, error: BaseException) -> None:

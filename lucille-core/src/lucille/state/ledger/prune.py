@@ -19,6 +19,7 @@ class StoredDocument(NamedTuple):
     key: bytes
     shared: int
     location: bytes | None
+    outcome: int
     has_outputs: bool
 
 
@@ -47,20 +48,21 @@ class Pruner:
         while items:
             # A long item is paged through alone, so that no page starts with a search through the earlier ones.
             page = self._held(items[:1], after) if after else self._held(items, 0)
-            yield page
+            yield [each for each in page if each.outcome != Outcome.REMOVED]
             if len(page) < ROWS_A_STATEMENT:
                 items, after = items[1:] if after else [], 0
             else:
                 items, after = items[items.index(page[-1].item) :], page[-1].number
 
     def _held(self, items: Sequence[int], after: int) -> list[StoredDocument]:
-        # Without a bound on the number, even of 0, SQLite scans the whole source for a list of one item.
+        # The inner query needs only the index of items. Asked for more, SQLite's planner may scan the whole source.
         rows = self._source.state.query(
-            "SELECT item, number, key, shared, location,"
+            "SELECT item, number, key, shared, location, outcome,"
             " EXISTS (SELECT 1 FROM lucille_claims WHERE source = doc.source AND document = doc.number)"
-            f" FROM lucille_documents doc WHERE source = {self._number} AND item IN ({_listed(items)})"
-            f" AND number > {after} AND outcome <> {Outcome.REMOVED}"
-            f" ORDER BY item, number LIMIT {ROWS_A_STATEMENT}"
+            f" FROM lucille_documents doc WHERE source = {self._number} AND number IN ("
+            f" SELECT number FROM lucille_documents WHERE source = {self._number} AND item IN ({_listed(items)})"
+            f" AND number > {after} ORDER BY item, number LIMIT {ROWS_A_STATEMENT}"
+            ") ORDER BY item + 0, number"
         )
         return list(map(StoredDocument._make, rows))
 

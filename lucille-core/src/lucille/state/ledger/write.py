@@ -146,7 +146,8 @@ class LedgerWriter:
 
     def _finish_items(self, sql: Sql, items: Sequence[int]) -> None:
         """Forgets items that are leaving the source, but for the places of their outputs, which stay taken."""
-        documents = f"item IN ($rows) AND source = {self._number}"
+        own = f"source = {self._number}"
+        documents = f"{own} AND number IN (SELECT number FROM lucille_documents WHERE item IN ($rows) AND {own})"
         live_places = f"""
             SELECT claim.place, claim.source FROM (SELECT * FROM lucille_documents WHERE {documents}) doc
             JOIN lucille_claims claim ON claim.source = doc.source AND claim.document = doc.number
