@@ -73,6 +73,8 @@ class Bench:
     def memory(self) -> None:
         self.growth("catalog", "catalog", data.write_catalog, self.sized(1_000_000), NOP)
         self.growth("articles", "articles", data.write_articles, self.sized(50_000), NOP)
+        synced = "indexer.type: SQLite\nsync {}"
+        self.growth("files, synced", "files", data.write_files, self.sized(100_000), synced)
         slow = "indexer.class: components.SlowIndexer"
         self.growth("catalog, slow indexer", "catalog", data.write_catalog, self.sized(300_000), slow)
         children = f"{NOP}\nstages: [{{ class: components.Multiply, children: SIZE }}]"
@@ -129,8 +131,6 @@ class Bench:
         without, first, unchanged, walk = (each.seconds for each in results.values())
         print(f"  The ledger adds {first / without - 1:.0%} to a first run.")
         print(f"  An unchanged run takes {unchanged / first:.1%} of that, and {unchanged / walk:.1f} times the walk.")
-        with self.site(data.write_files, count := 10 * count) as site:
-            show(f"sync of {count:,} files", alternate(1, synced), ratios=False)
 
 
 def configure(site: Path, workload: str, more: str) -> Path:
