@@ -49,7 +49,7 @@ class Audience:
 
 @dataclass
 class Sealed:
-    """A batch has left the outbox, with the notes that the publisher added since the last."""
+    """The event that a batch has left the outbox, with the notes that the publisher added since the last batch."""
 
     batch: Batch
     notes: list[Any]
@@ -57,7 +57,7 @@ class Sealed:
 
 @dataclass
 class Settled:
-    """A batch has its receipt."""
+    """The event that a batch's receipt has come back."""
 
     batch: Batch
     receipt: Receipt

@@ -23,7 +23,7 @@ from lucille.system import memory_limit
 
 
 class Destination(Protocol):
-    """The outbox, as far as a publisher needs it."""
+    """The part of the outbox's interface that a publisher uses."""
 
     def add(
         self, doc_id: str, record: bytes, tag: Tag, entry: DocumentUpdate | None = None, *, barrier: bool = False
@@ -39,6 +39,8 @@ class ListingComplete:
 
 
 class _OpenItems(threading.local):
+    """The items whose `with` blocks this thread is in, outermost first."""
+
     tag: Tag = ()
 
 
@@ -63,7 +65,7 @@ class _ItemBlock:
 
 
 class SetUpPublisher(Publisher):
-    """For a connector without a pipeline, which can wait but not publish."""
+    """The publisher of a connector without a pipeline, which can wait but not publish."""
 
     cursor: Any = None
 

@@ -31,7 +31,7 @@ def dead_letters_of(config: RunConfig) -> Iterator[DeadLetters]:
 
 
 class _Replay(Connector):
-    """Stands in for a connector, in the ledger too."""
+    """A connector that publishes another connector's dead letters, and takes its place in the ledger."""
 
     letters: DeadLetters
     original: InstanceOf[Connector]

@@ -1,4 +1,4 @@
-"""The seam between a publisher and whatever processes its batches."""
+"""The interface of a transport, which carries batches to the lanes and their receipts back."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, Protocol
@@ -11,7 +11,7 @@ from lucille.runtime.protocol.messages import Claims
 
 
 class Listener(Protocol):
-    """What a transport tells, from any thread."""
+    """The callbacks through which a transport reports claims, receipts and failures, from any thread."""
 
     def settle(self, batch: Batch, receipt: Receipt) -> None:
         """Takes the receipt for a submitted batch, or for a part of one. It does not block.

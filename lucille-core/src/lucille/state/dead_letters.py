@@ -19,6 +19,8 @@ _LETTERS_A_PAGE = 20  # Few, as a document may be large.
 
 @dataclass(frozen=True)
 class DeadLetter:
+    """A document that failed, with the step and the reason."""
+
     id: str
     """The id that was published."""
     connector: str

@@ -16,6 +16,8 @@ _BUSY_SECONDS = 60  # Runs of other configs share the file.
 
 
 class _Statements:
+    """Runs the statements of a transaction on an SQLite connection."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -29,6 +31,8 @@ class _Statements:
 
 
 class SQLiteStore(StateStore):
+    """A state store in the file `state.db` of a folder."""
+
     bytes_type = "BLOB"
     clustered = "WITHOUT ROWID"
     defers_indexes = True

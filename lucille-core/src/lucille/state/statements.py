@@ -1,4 +1,7 @@
-"""Statements over many rows at once: sqlite3 gives up the GIL at each step, and a server is a round trip away."""
+"""Runs one SQL statement for many rows at once.
+
+A statement for each row is slow: sqlite3 gives up the GIL at each step, and a server is a round trip away.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain

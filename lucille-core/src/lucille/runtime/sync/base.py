@@ -1,4 +1,4 @@
-"""What a connector's run asks of sync. These classes do nothing, and serve a connector that needs none."""
+"""The interfaces between a connector's run and sync. Their defaults do nothing, for a connector without sync."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -55,7 +55,7 @@ class SyncRun:
 
 
 class Changes:
-    """What a publisher tells sync, from any thread. Here everything counts as changed."""
+    """The calls that a publisher makes to sync, from any thread. In this base class everything counts as changed."""
 
     reads_documents = False
     """Whether `admit` must be asked about each document."""

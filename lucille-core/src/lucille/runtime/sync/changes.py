@@ -37,7 +37,7 @@ _MOST_NAMESAKES = 1000
 
 
 class Observer(Protocol):
-    """Hears what a run would do, where nothing is to be written."""
+    """Is told what a run would process, when the source is only compared with the ledger, as for `--plan`."""
 
     def new_item(self, key: bytes) -> None: ...
 

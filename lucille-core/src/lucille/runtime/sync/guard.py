@@ -38,7 +38,7 @@ class NewFiles:
 
 
 class DeletionGuard:
-    """Weighs what is gone against what there was: in all, and in each of several roots."""
+    """Compares the number of documents that are gone with the number there were: in all, and in each root."""
 
     def __init__(self, ledger: Ledger, changes: ChangeDetector, missing: MissingDocuments, new: NewFiles) -> None:
         self._ledger = ledger

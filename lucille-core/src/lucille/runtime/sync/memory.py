@@ -1,4 +1,4 @@
-"""What a run keeps of the ledger's rows: a window of them, and a byte for each."""
+"""What a run keeps in memory of the ledger: rows that it has read ahead, and a byte of flags for each row."""
 
 from collections import defaultdict
 from itertools import islice
@@ -27,7 +27,7 @@ _PAGE_MASK = (1 << _PAGE_BITS) - 1
 
 
 class Marks:
-    """Flags by row number."""
+    """The flags that this run has set on each row, by row number."""
 
     def __init__(self) -> None:
         self._pages: defaultdict[int, bytearray] = defaultdict(lambda: bytearray(_PAGE_MASK + 1))

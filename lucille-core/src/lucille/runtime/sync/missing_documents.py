@@ -14,7 +14,7 @@ from lucille.state.ledger.rows import LOOSE_ITEM, ItemRow
 
 @dataclass
 class Absent:
-    """Some documents that are no longer where they were."""
+    """A group of documents that the source no longer has where the ledger recorded them."""
 
     gone: list[StoredDocument]
     moved: list[StoredDocument]

@@ -11,7 +11,7 @@ OUTDATED = "outdated"
 
 @dataclass(frozen=True)
 class Neighbours:
-    """Sources by their numbers."""
+    """The connectors that write to one index, as the numbers of their rows in `lucille_sources`."""
 
     present: frozenset[int]
     """Those whose claims count, with the source that asked."""

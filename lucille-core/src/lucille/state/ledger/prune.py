@@ -12,7 +12,7 @@ _ANSWERS_KEPT = 100_000
 
 
 class StoredDocument(NamedTuple):
-    """A document of some item."""
+    """A document's row, with what is needed to remove it."""
 
     item: int
     number: int
@@ -24,6 +24,8 @@ class StoredDocument(NamedTuple):
 
 
 class StaleClaim(NamedTuple):
+    """A claim on an output that its document no longer has."""
+
     document: int
     place: bytes
     variant: int

@@ -17,6 +17,8 @@ MOST_STRAY_DIGESTS = 100_000
 
 
 class Outcome(IntEnum):
+    """How the last publication of a document ended."""
+
     UNCONFIRMED = 0
     CONFIRMED = 1
     FAILED = 2
@@ -25,13 +27,15 @@ class Outcome(IntEnum):
 
 
 class ClaimKind(IntEnum):
-    """What a claim is, where it is not the writing of the published document itself."""
+    """The kind of a claim that is for a deletion or a child, and not for the published document itself."""
 
     DELETION = 1
     CHILD = 2
 
 
 class ItemRow(Struct, gc=False):
+    """A row of `lucille_items`: a file, page or other part of a source that documents come from."""
+
     number: int
     key: bytes
     version: bytes | None
@@ -53,7 +57,7 @@ class ItemRow(Struct, gc=False):
 
 
 class SettledRow(Struct, gc=False):
-    """As much of an item as it takes to pass over it."""
+    """The few columns of an item's row that are needed to skip it if it is unchanged."""
 
     number: int
     key: bytes
@@ -62,6 +66,8 @@ class SettledRow(Struct, gc=False):
 
 
 class DocumentRow(Struct, gc=False):
+    """A row of `lucille_documents`: a document that a connector published."""
+
     number: int
     key: bytes
     item: int
@@ -70,11 +76,11 @@ class DocumentRow(Struct, gc=False):
     run: int
     shared: int
     refused: int
-    """Whether the index has refused one of its outputs since it was last tidied."""
+    """Whether the index has refused one of its outputs since its stale outputs were last deleted."""
 
 
 class ItemUpdate(Struct, gc=False):
-    """What one run makes of an item."""
+    """What one run will record about an item."""
 
     number: int
     key: bytes

@@ -1,4 +1,4 @@
-"""What the ledger knows about one id or item, for a person who asks."""
+"""What the ledger knows about one id or item, as `lucille why` shows it."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ LISTED = 20
 
 @dataclass(frozen=True)
 class DocumentStory:
+    """What became of one document, and which outputs it has in the index."""
+
     id: str
     item: str | None
     outcome: Outcome
@@ -24,6 +26,8 @@ class DocumentStory:
 
 @dataclass(frozen=True)
 class ItemStory:
+    """What the ledger has for one item, with the first of its documents."""
+
     key: str
     row: ItemRow
     when: str
