@@ -1,6 +1,7 @@
 """Documents and their values as JSON."""
 
 import math
+import re
 from datetime import date, datetime
 from typing import Any
 
@@ -8,6 +9,8 @@ import msgspec
 
 from lucille.document import Document
 from lucille.java import format_double
+
+HALF_OF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
 def _convert(value: Any) -> Any:
@@ -45,6 +48,11 @@ def to_json(value: object) -> bytes:
         return _encode(_spell_floats(value))
     except (TypeError, UnicodeEncodeError, RecursionError, msgspec.EncodeError) as error:
         raise ValueError(f"it cannot be written as JSON: {error}") from None
+
+
+def stored_id(doc_id: str) -> str:
+    """The id as an index holds it. Half of a surrogate pair becomes U+FFFD and its number, so ids stay distinct."""
+    return doc_id if doc_id.isascii() else HALF_OF_A_PAIR.sub(lambda half: f"\ufffd{ord(half[0]):x}", doc_id)
 
 
 def _mend_text(value: Any) -> Any:

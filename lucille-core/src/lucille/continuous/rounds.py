@@ -53,7 +53,8 @@ def run_in_rounds(
     connectors = [
         each.blueprint.build(config.environment, name=each.name) for each in config.connectors if each.pipeline
     ]
-    _check(config, connectors, watch=watch)
+    sources = {connector.name: connector.local_sources() for connector in connectors}
+    _check(connectors, sources, watch=watch)
     with ExitStack() as stack:
         hold_on_this_machine(
             f"{config.path and config.path.resolve()} {[each.name for each in connectors]}",
@@ -66,20 +67,19 @@ def run_in_rounds(
             from lucille.continuous.file_events import FileEvents
 
             own_files = Session(config, options).environment.own_files
-            paths = [path for connector in connectors for path in connector.local_sources()]
+            paths = [path for own in sources.values() for path in own]
             events = stack.enter_context(closing(FileEvents(paths, lambda path: _is_among(path, own_files))))
             events.start()
-        sources = {connector.name: connector.local_sources() for connector in connectors}
         yield from _rounds(config, replace(options, kept=kept), sources, events, every or WATCH_LISTING_SECONDS)
 
 
-def _check(config: RunConfig, connectors: Sequence[Connector], *, watch: bool) -> None:
+def _check(connectors: Sequence[Connector], sources: Sources, *, watch: bool) -> None:
     for connector in connectors:
         if connector.sync is None:
             raise ConfigError(
                 f'--watch and --every need `sync {{}}`, and connector "{connector.name}" has none. Add it.'
             )
-    if watch and not any(connector.local_sources() for connector in connectors):
+    if watch and not any(sources.values()):
         raise ConfigError("--watch follows local files and folders, and this config reads none. Use --every 10m.")
 
 

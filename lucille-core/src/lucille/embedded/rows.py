@@ -14,7 +14,8 @@ from lucille.components.indexer import Upsert
 from lucille.document import Document
 from lucille.embedded.format import OWN_VECTOR, little_endian
 from lucille.embedded.texts import CHILDREN, Recipe, finder_for
-from lucille.serialization import to_json
+from lucille.serialization import HALF_OF_A_PAIR, to_json
+from lucille.serialization import stored_id as stored_id  # The indexer may import only from this package.
 
 MIN_VECTOR_LENGTH = 64
 MODEL_SUFFIX = "_model"
@@ -23,7 +24,6 @@ MAX_DOCUMENT_SIZE = 100_000_000
 
 _MAX_DEPTH = 200
 _TIMES = (datetime.date, datetime.time, datetime.timedelta)
-_HALF_OF_A_PAIR = re.compile("[\ud800-\udfff]")
 _SPELT_HALF = re.compile("\ufffd(d[89a-f][0-9a-f]{2})")
 
 
@@ -144,11 +144,6 @@ def recipe_as_json(recipe: Recipe, skipped: frozenset[str]) -> str:
     return to_json(msgspec.structs.replace(recipe, skipped=valid_unicode(sorted(skipped)))).decode()
 
 
-def stored_id(doc_id: str) -> str:
-    """The id with each half of a surrogate pair as U+FFFD and its number, so that different ids stay different."""
-    return doc_id if doc_id.isascii() else _HALF_OF_A_PAIR.sub(lambda half: f"\ufffd{ord(half[0]):x}", doc_id)
-
-
 def original_id(stored: str) -> str:
     return _SPELT_HALF.sub(lambda half: chr(int(half[1], 16)), stored)
 
@@ -166,7 +161,7 @@ def _pack(name: str, values: Collection[float]) -> bytes:
 def valid_unicode(value: Any) -> Any:
     """The value with U+FFFD in place of each half of a surrogate pair, such as an emoji that was cut."""
     if isinstance(value, str):
-        return _HALF_OF_A_PAIR.sub("\ufffd", value)
+        return HALF_OF_A_PAIR.sub("\ufffd", value)
     if isinstance(value, dict | Document):
         return {valid_unicode(key): valid_unicode(item) for key, item in value.items()}
     return [valid_unicode(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,6 +1,5 @@
 """Works out the operation that a finished document stands for."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -11,9 +10,8 @@ from lucille.document import CHILDREN, DROPPED, ID, SKIPPED, Document
 from lucille.errors import IndexerError
 from lucille.java import trim
 from lucille.runtime.protocol.batch import Versioned, id_only
-from lucille.serialization import to_json
+from lucille.serialization import HALF_OF_A_PAIR, stored_id, to_json
 
-_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _BOOKKEEPING = frozenset({CHILDREN, DROPPED, SKIPPED})
 ALL_OPERATIONS: Collection[type[Operation]] = frozenset({Upsert, Delete, DeleteByField})
 
@@ -69,7 +67,7 @@ class OperationBuilder:
         if len(operations) < len(docs):
             return None
         ids = "".join([operation.id for operation in operations])
-        return operations if ids.isascii() or not _HALF_A_PAIR.search(ids) else None
+        return operations if ids.isascii() or not HALF_OF_A_PAIR.search(ids) else None
 
     def build(self, doc: Document) -> Operation:
         """Raises if the document cannot be sent as it is."""
@@ -81,7 +79,7 @@ class OperationBuilder:
     def _build(self, doc: Document) -> Operation:
         if isinstance(deletion := doc.get(SKIPPED), Deletion):
             index = deletion.index or self._default_index
-            return Delete(index, _valid_id(doc.id), id_only(doc), deletion.routing, self._version(doc))
+            return Delete(index, stored_id(doc.id), id_only(doc), deletion.routing, self._version(doc))
         options = self._options
         index = _text(doc, options.index_override_field) or self._default_index
         if deletes_by_field(doc, options):
@@ -89,7 +87,7 @@ class OperationBuilder:
             if not field or value is None:
                 raise IndexerError("a deletion by field needs both a field's name and a value")
             return DeleteByField(index, field, value, doc)
-        doc_id = _valid_id(_text(doc, options.id_override_field) or doc.id)
+        doc_id = stored_id(_text(doc, options.id_override_field) or doc.id)
         routing, version = _text(doc, options.routing_field), self._version(doc)
         if is_deletion(doc, options):
             return Delete(index, doc_id, doc, routing, version)
@@ -108,11 +106,6 @@ class OperationBuilder:
         if not (digits := trim(text).removesuffix(".0")).isdecimal():
             raise IndexerError(f'its version field "{self._version_field}" does not hold a whole number')
         return int(digits)
-
-
-def _valid_id(doc_id: str) -> str:
-    """No index takes half of a surrogate pair. Its number follows the replacement, so that ids stay distinct."""
-    return doc_id if doc_id.isascii() else _HALF_A_PAIR.sub(lambda half: f"\ufffd{ord(half[0]):x}", doc_id)
 
 
 def _text(doc: Document, field: str | None) -> str | None:
