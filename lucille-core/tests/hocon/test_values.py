@@ -163,3 +163,15 @@ def test_a_tree_from_pyhocon_is_a_config():
 @example({"include": {"a.b": 'two\nlines and """ quotes', "": 'ends in\na "', "1": "${x} \\"}})
 def test_what_is_written_as_hocon_reads_back(values):
     assert plain(loads(to_hocon(values)).values) == values
+
+
+def test_a_key_that_needs_quotes_is_written_on_a_line_of_its_own():
+    written = to_hocon({"a b": 1, "consumer": {"session.timeout.ms": 2, "include": 3, "plain": 4}})
+    assert written.splitlines() == [
+        '"a b" = 1',
+        "consumer {",
+        '  "session.timeout.ms" = 2',
+        '  "include" = 3',
+        "  plain = 4",
+        "}",
+    ]

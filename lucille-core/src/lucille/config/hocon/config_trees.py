@@ -39,23 +39,26 @@ def to_hocon(values: Mapping[str, Any]) -> str:
     """HOCON text that reads back as the same values."""
     from pyhocon import ConfigTree, HOCONConverter
 
+    class WrittenTree(ConfigTree):  # type: ignore[misc]
+        def items(self) -> Any:
+            return dict.items(self)  # A tree's own `items` would look up each key as a path.
+
     def convert(value: Any) -> Any:
-        if _needs_json(value):
-            return _Verbatim(json.dumps(value, ensure_ascii=False))
         if isinstance(value, Mapping):
-            return ConfigTree((key, convert(item)) for key, item in value.items())
+            return WrittenTree((_written_key(key), convert(item)) for key, item in value.items())
         if isinstance(value, list):
             return [convert(item) for item in value]
+        if isinstance(value, str) and "\n" in value and '"""' in value:
+            return _Verbatim(json.dumps(value, ensure_ascii=False))  # pyhocon escapes nothing in several lines.
         return value
 
     return str(HOCONConverter.to_hocon(convert(values)))
 
 
-def _needs_json(value: object) -> bool:
-    """Whether pyhocon would write it wrongly: it never quotes a key, and escapes nothing in a text of several lines."""
-    if isinstance(value, Mapping):
-        return not all(re.fullmatch(r"[A-Za-z0-9_-]+", key) for key in value)
-    return isinstance(value, str) and "\n" in value and '"""' in value
+def _written_key(key: str) -> str:
+    """The key, in quotes if it needs them, since pyhocon adds none."""
+    is_plain = re.fullmatch(r"[A-Za-z0-9_-]+", key) and key != "include"
+    return key if is_plain else json.dumps(key, ensure_ascii=False)
 
 
 class _Verbatim:
