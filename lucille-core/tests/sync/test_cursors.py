@@ -1,5 +1,6 @@
 """Sources that give their changes, and never a whole listing."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -75,13 +76,17 @@ def test_a_collapsing_connector_saves_no_cursor_past_the_document_that_it_holds(
     class Breaks(Changes):
         def execute(self, publisher):
             super().execute(publisher)
-            publisher.sleep(0.3)
+            # The error comes once "a" is in the index, and while "b" is still held.
+            deadline = time.monotonic() + 60
+            while "a" not in job.engine.texts() and time.monotonic() < deadline:
+                publisher.sleep(0.01)
             if Path("bad").exists():
                 raise OSError
 
     Path("bad").touch()
     job.connector = {"class": Breaks, "log": [["a", "1"], ["b", "1"]], "collapse": True, "sync": {}}
     job.run("failure")
+    assert list(job.engine.texts()) == ["a"]
     Path("bad").unlink()
     job.run()
     assert sorted(job.engine.texts()) == ["a", "b"]
