@@ -1,4 +1,4 @@
-"""The calls that depend on the operating system, so that no other module of the core has to ask which it is.
+"""The calls that depend on the operating system, so that no other module or plugin has to ask which it is.
 
 It imports only the standard library, because a guard also runs this file as a program (see `guard_programs`).
 """
@@ -114,6 +114,27 @@ def read_access_list(path: str) -> bytes | None:
         raise
 
 
+def change_owner(path: Path, uid: int, gid: int) -> None:
+    """Gives a file, or a link itself, to a user and a group. -1 leaves either as it is. Raises OSError."""
+    if sys.platform != "win32":
+        os.lchown(path, uid, gid)
+
+
+def own_uid() -> int | None:
+    """The number of the user as whom this process acts, or None where users have no numbers."""
+    return None if sys.platform == "win32" else os.geteuid()
+
+
+def uid_and_gid(user: str) -> tuple[int, int]:
+    """The numbers of a user and of that user's first group. Raises KeyError if there is no such account."""
+    if sys.platform == "win32":
+        raise KeyError(user)
+    import pwd
+
+    account = pwd.getpwnam(user)
+    return account.pw_uid, account.pw_gid
+
+
 def user_account(uid: int) -> tuple[str, list[int]] | None:
     """A user's name and groups, or None for a number that has no account."""
     if sys.platform == "win32":
@@ -149,6 +170,37 @@ def kill_process_tree(pid: int) -> None:
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def signal_process_tree(pid: int, number: int) -> None:
+    """Like `kill_process_tree`, but with a signal that asks them to end. Windows has none, and kills them."""
+    if sys.platform == "win32":
+        kill_process_tree(pid)
+    else:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(pid, number)
+
+
+def with_memory_limit(command: list[str], max_bytes: int) -> list[str]:
+    """A command that runs `command` with at most this much address space, and no core dump. Linux enforces that."""
+    if not IS_POSIX:
+        return command
+    # Popen's `preexec_fn` could set the limits too, but it may deadlock in a process that has threads.
+    return [sys.executable, "-I", "-S", "-c", _LIMIT_AND_RUN, str(max_bytes), *command]
+
+
+_LIMIT_AND_RUN = """
+import os, resource, sys
+
+for kind, most in (resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, int(sys.argv[1])):
+    soft, hard = resource.getrlimit(kind)
+    if soft == resource.RLIM_INFINITY or soft > most:
+        try:
+            resource.setrlimit(kind, (most, hard))
+        except (OSError, ValueError):  # macOS does not let a process limit its memory.
+            pass
+os.execvp(sys.argv[2], sys.argv[2:])
+"""
 
 
 def can_fork() -> bool:

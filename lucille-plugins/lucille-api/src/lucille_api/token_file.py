@@ -8,7 +8,7 @@ from filelock import FileLock
 from pydantic import SecretStr
 
 from lucille import LucilleError
-from lucille.system import IS_POSIX
+from lucille.system import IS_POSIX, own_uid
 
 TOKEN_FILE = Path(".lucille/api-token")
 
@@ -31,7 +31,7 @@ def _is_private(path: Path) -> bool:
     if not path.is_file():
         return False
     status = path.lstat()
-    return not IS_POSIX or (status.st_uid == os.geteuid() and not status.st_mode & 0o077)
+    return not IS_POSIX or (status.st_uid == own_uid() and not status.st_mode & 0o077)
 
 
 def _write_new_token(path: Path) -> str:

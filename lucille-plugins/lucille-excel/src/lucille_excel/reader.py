@@ -11,7 +11,6 @@ import json
 import pickle
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -23,8 +22,7 @@ _ROWS_AT_ONCE = 500
 _LARGEST_EXACT_INTEGER = 2**53
 
 
-def main(max_bytes: int, wanted: list[str]) -> None:
-    _limit_memory(max_bytes)
+def main(wanted: list[str]) -> None:
     try:
         workbook = CalamineWorkbook.from_filelike(sys.stdin.buffer)
         names = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -79,17 +77,5 @@ def _send(message: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def _limit_memory(max_bytes: int) -> None:
-    if sys.platform == "win32":
-        return
-    import resource
-
-    for kind, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, max_bytes)):
-        soft, hard = resource.getrlimit(kind)
-        if soft == resource.RLIM_INFINITY or soft > most:
-            with suppress(OSError, ValueError):  # macOS does not let a process limit its memory.
-                resource.setrlimit(kind, (most, hard))
-
-
 if __name__ == "__main__":
-    main(int(sys.argv[1]), json.loads(sys.argv[2]))
+    main(json.loads(sys.argv[1]))

@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterator
 from typing import IO, Any, BinaryIO, NamedTuple
 
 from lucille import LucilleError
+from lucille.system import with_memory_limit
 
 
 class Sheet(NamedTuple):
@@ -31,7 +32,8 @@ def read_sheets(stream: BinaryIO, wanted: list[str], max_memory_mb: int) -> Gene
     with tempfile.TemporaryFile() as copy, tempfile.TemporaryFile() as errors:
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
-        command = [sys.executable, "-P", "-m", "lucille_excel.reader", str(max_memory_mb * 2**20), json.dumps(wanted)]
+        reader = [sys.executable, "-P", "-m", "lucille_excel.reader", json.dumps(wanted)]
+        command = with_memory_limit(reader, max_memory_mb * 2**20)
         with subprocess.Popen(command, stdin=copy, stdout=subprocess.PIPE, stderr=errors) as process:
             try:
                 yield from _Messages(process, errors, max_memory_mb).sheets(wanted)

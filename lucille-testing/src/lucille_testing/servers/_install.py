@@ -11,7 +11,7 @@ from typing import NoReturn
 import pytest
 from filelock import FileLock
 
-from lucille.system import IS_POSIX
+from lucille.system import own_uid
 
 INSTALL_SECONDS = 900
 NO_SERVERS_VARIABLE = "LUCILLE_TEST_NO_SERVERS"
@@ -38,7 +38,7 @@ def require_tool(name: str) -> str:
 
 
 def is_root() -> bool:
-    return IS_POSIX and os.geteuid() == 0
+    return own_uid() == 0
 
 
 def cache_folder() -> Path:

@@ -18,6 +18,7 @@ from typing import Any, ClassVar, Self
 import psutil
 import pytest
 
+from lucille.system import change_owner, signal_process_tree, uid_and_gid
 from lucille_testing.servers._install import install_once, is_root, unavailable
 
 HOST = "127.0.0.1"
@@ -95,7 +96,7 @@ class Server:
     def stop(self) -> None:
         """Shuts it down in an orderly way."""
         if self._process is not None and self._process.poll() is None:
-            os.killpg(self._process.pid, self.stop_signal)
+            signal_process_tree(self._process.pid, self.stop_signal)
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(60)
         self.kill()
@@ -167,13 +168,11 @@ class Server:
                     f"{type(self).__name__} must run as nobody, who may not enter {parent}: "
                     "set LUCILLE_TEST_CACHE and TMPDIR to folders outside it"
                 )
-        import pwd  # Only POSIX has it.
-
-        nobody = pwd.getpwnam("nobody")
+        uid, gid = uid_and_gid("nobody")
         for path in (self.folder, *self.folder.rglob("*")):
             with suppress(FileNotFoundError):  # A running server removes files.
-                os.lchown(path, nobody.pw_uid, nobody.pw_gid)
-        return {**options, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+                change_owner(path, uid, gid)
+        return {**options, "user": uid, "group": gid, "extra_groups": []}
 
     def _serves(self, pid: int) -> bool:
         """Whether the server is ready. Nothing is sent to the port until it is known to be this server's."""

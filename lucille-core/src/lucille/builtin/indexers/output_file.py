@@ -9,6 +9,8 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
+from lucille.system import change_owner
+
 _OWNER_ONLY = 0o600
 _MOST_JOINED_BYTES = 8 * 2**20  # Joining saves system calls, but makes a copy.
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
@@ -118,7 +120,7 @@ def _copy_permissions(old: Path, new: Path) -> None:
     for owner, group in (-1, wanted.st_gid), (wanted.st_uid, -1):
         if (wanted.st_uid, wanted.st_gid) != (new.stat().st_uid, new.stat().st_gid):
             with contextlib.suppress(PermissionError):
-                os.chown(new, owner, group)
+                change_owner(new, owner, group)
     with contextlib.suppress(PermissionError):  # Some mounted shares have one mode for all files.
         shutil.copystat(old, new)
         os.utime(new)
