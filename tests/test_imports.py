@@ -1,6 +1,8 @@
 """Rules about imports that import-linter cannot state."""
 
+import ast
 import graphlib
+import re
 import subprocess
 import sys
 import tomllib
@@ -32,6 +34,16 @@ for name in ["fcntl", "grp", "pty", "pwd", "resource", "termios"]:
 import_all()
 """
 
+PARTLY_PORTABLE = ("os", "platform", "signal", "sys")
+NOT_PORTABLE = re.compile(
+    r"""(fcntl|grp|msvcrt|pty|pwd|resource|termios|winreg)(\..*)?
+    | os\.(name|[fl]?chown|fork|[gs]ete?[ug]id|getgroup\w+|[gs]etxattr|[gs]et(sid|pgid)|killpg|lockf|mkfifo|nice)
+    | os\.(register_at_fork|sched_\w+|statvfs|sysconf|uname|wait\w*|O_(DIRECTORY|NOFOLLOW|NONBLOCK))
+    | signal\.(SIG(?!INT|TERM|_)\w+|alarm|pause|pthread_\w+|setitimer)
+    | platform\.system | sys\.platform""",
+    re.VERBOSE,
+)
+
 
 def import_without_posix(packages, folder):
     command = [sys.executable, "-c", WITHOUT_POSIX, *packages]
@@ -48,6 +60,29 @@ def test_a_module_that_needs_fcntl_is_noticed(tmp_path):
     (tmp_path / "sample" / "__init__.py").touch()
     (tmp_path / "sample" / "locks.py").write_text("import fcntl")
     assert "import of fcntl halted" in import_without_posix(["sample"], tmp_path).stderr
+
+
+def uses_of_the_system(source):
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in PARTLY_PORTABLE:
+            names.append(f"{node.value.id}.{node.attr}")
+    return {name for name in names if NOT_PORTABLE.fullmatch(name)}
+
+
+def test_only_one_module_of_all_the_packages_depends_on_the_operating_system():
+    sources = [path for pattern in PATTERNS for top in ROOT.glob(pattern) for path in top.parent.rglob("*.py")]
+    uses = {path.as_posix().rpartition("/src/")[2]: uses_of_the_system(path.read_bytes()) for path in sources}
+    assert uses.pop("lucille/system.py") > {"pwd", "os.killpg", "sys.platform"}
+    # What a killed run leaves behind can only be shown with the real signal.
+    uses["lucille_testing/sync_parts.py"].discard("signal.SIGKILL")
+    # This program runs under the user's own Python, which need not have Lucille.
+    uses["lucille_scripting/worker.py"].discard("signal.alarm")
+    assert {path: names for path, names in uses.items() if names} == {}
 
 
 def test_no_module_of_the_core_imports_itself_through_others():

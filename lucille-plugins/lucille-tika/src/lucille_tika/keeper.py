@@ -1,7 +1,7 @@
 """A small process that runs the server for as long as any lane needs it: `keeper FOLDER PID_FILE PULSE COMMAND...`.
 
 The server cannot be a lane's child, since any lane may be killed while others work. Nor can a lane that is killed
-stop it. So lanes hold shared locks on FOLDER, and the keeper ends the server once it can lock FOLDER alone.
+stop it. So each lane holds the lock on a file in FOLDER, and the keeper ends the server once none is held.
 """
 
 import os
@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from lucille.system import die_with_parent, kill_process_tree
-from lucille_tika.locks import lock
+from lucille_tika.locks import held_files, lock
 
 
 def keep(folder: Path, pid_file: Path, pulse_seconds: float, command: list[str]) -> None:
@@ -28,10 +28,13 @@ def keep(folder: Path, pid_file: Path, pulse_seconds: float, command: list[str])
     with ExitStack() as last_steps:
         try:
             while server.returncode is None:
-                with suppress(BlockingIOError):
-                    last_steps.enter_context(lock(folder, wait=False))
-                    last_steps.callback(shutil.rmtree, folder, ignore_errors=True)
-                    break
+                # A lane that holds the folder's lock may be waiting for this process to end.
+                with suppress(BlockingIOError), ExitStack() as attempt:
+                    attempt.enter_context(lock(folder, wait=False))
+                    if not held_files(folder, ".lane"):
+                        last_steps.enter_context(attempt.pop_all())
+                        last_steps.callback(shutil.rmtree, folder, ignore_errors=True)
+                        break
                 with suppress(subprocess.TimeoutExpired):
                     server.wait(pulse_seconds)
         finally:

@@ -15,8 +15,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lucille import StageError
-from lucille.system import IS_POSIX, unguarded_environment
-from lucille_tika.locks import is_held, lock
+from lucille.system import IS_POSIX, own_uid, unguarded_environment
+from lucille_tika.locks import held_files, is_held, lock, lock_new_file, wait_until_free
 from lucille_tika.server import ServerUnavailableError
 
 _START_SECONDS = 180
@@ -36,7 +36,8 @@ def find_java() -> str:
 class LocalServer:
     """One lane's handle on the server. Lanes find each other through a folder that is named after the run.
 
-    Each holds a shared lock on that folder. In it, a live server's keeper holds a lock on `<port>.pid`.
+    In it, each lane holds the lock on a `.lane` file, each request on a `.request` file, and a live server's keeper
+    on `<port>.pid`. Whoever joins the lanes, or removes the folder, holds the lock on the folder itself.
     """
 
     def __init__(self, run_id: str, java: Sequence[str], tika: Sequence[str], pulse_seconds: float) -> None:
@@ -44,7 +45,7 @@ class LocalServer:
         if not IS_POSIX:
             raise StageError('the stage can start a Tika server only on a POSIX system. Run one, and set "serverUrl"')
         self._java, self._tika, self._pulse_seconds = java, tika, pulse_seconds
-        key = hashlib.sha256(repr((os.getuid(), run_id, [*java, *tika])).encode()).hexdigest()[:24]
+        key = hashlib.sha256(repr((own_uid(), run_id, [*java, *tika])).encode()).hexdigest()[:24]
         self._folder = Path(tempfile.gettempdir(), f"lucille-tika-{key}")
         self._membership = ExitStack()
         self._port = 0
@@ -61,10 +62,11 @@ class LocalServer:
     def stop(self) -> None:
         """The last lane to leave ends the server, and waits for that."""
         self._membership.close()
-        with suppress(BlockingIOError, FileNotFoundError), lock(self._folder, wait=False):
-            for port in self._live_ports():
-                self._end(port)
-            shutil.rmtree(self._folder, ignore_errors=True)
+        with suppress(FileNotFoundError), lock(self._folder):
+            if not held_files(self._folder, ".lane"):
+                for port in self._live_ports():
+                    self._end(port)
+                shutil.rmtree(self._folder, ignore_errors=True)
 
     @contextmanager
     def turn(self, *, retry: bool) -> Iterator[str]:
@@ -73,8 +75,13 @@ class LocalServer:
         A retry has the server to itself, so that a file which brings it down costs no other file its last chance.
         """
         with ExitStack() as working:
-            with lock(self._folder / "queue"):
-                working.enter_context(lock(self._folder / "work", shared=not retry))
+            with ExitStack() as queue:
+                queue.enter_context(lock(self._folder / "queue"))
+                if retry:
+                    wait_until_free(self._folder, ".request")
+                    working.enter_context(queue.pop_all())
+                else:
+                    working.enter_context(lock_new_file(self._folder, ".request"))
                 url = self._running_url()
             yield url
 
@@ -86,15 +93,13 @@ class LocalServer:
         while True:
             self._folder.mkdir(mode=0o700, exist_ok=True)
             # The folder may be removed, by the last to leave it, while this waits for the lock.
-            with suppress(FileNotFoundError), ExitStack() as attempt:
-                folder = os.fstat(attempt.enter_context(lock(self._folder, shared=True)))
-                if folder.st_uid != os.getuid() or self._folder.is_symlink():
+            with suppress(FileNotFoundError), lock(self._folder):
+                if self._folder.stat().st_uid != own_uid() or self._folder.is_symlink():
                     raise StageError(f"{self._folder} was made by someone else; remove it, or set TMPDIR")
-                if os.path.samestat(folder, self._folder.stat()):
-                    (self._folder / "queue").touch()
-                    (self._folder / "work").touch()
-                    self._membership = attempt.pop_all()
-                    return
+                (self._folder / "queue").touch()
+                (self._folder / "trying").touch()
+                self._membership.enter_context(lock_new_file(self._folder, ".lane"))
+                return
 
     def _running_url(self) -> str:
         if not is_held(self._pid_file(self._port)):
@@ -157,7 +162,7 @@ class LocalServer:
             time.sleep(0.02)
 
     def _live_ports(self) -> Iterator[int]:
-        return (int(path.stem) for path in self._folder.glob("*.pid") if is_held(path))
+        return (int(path.stem) for path in held_files(self._folder, ".pid"))
 
     def _pid_file(self, port: int) -> Path:
         return self._folder / f"{port}.pid"
