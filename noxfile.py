@@ -35,6 +35,7 @@ NEEDS_TORCH = ["lucille-embeddings"]
 LIGHT = ["lucille-core", "lucille-llm", "lucille-parquet", "lucille-prometheus", "lucille-sql", "lucille-xml"]
 """The distributions that are also tested with the lowest versions that they allow."""
 TOOLS = {
+    ".ci/install-programs": ["py-rattler"],
     "wheels": ["hatchling>=1.27"],
     "lint": ["ruff==0.17.*"],
     "types": ["mypy==2.5.*", "import-linter>=2.18,<3"],

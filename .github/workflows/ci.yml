@@ -32,11 +32,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
-          init-shell: none
-      - run: echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - run: sudo env "PATH=$PATH" .ci/install-programs
       - run: pip install -c constraints.txt "nox[uv]"
       - run: nox -j auto -t rest
