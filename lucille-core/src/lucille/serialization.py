@@ -40,7 +40,7 @@ def to_json(value: object) -> bytes:
         try:
             encoded = _encode(value)
         except UnicodeEncodeError:
-            encoded = _encode(value := _mend_text(value))
+            encoded = _encode(value := valid_unicode(value))
         # msgspec writes null for a float that is not finite, so only then is a closer look needed.
         if b"null" not in encoded:
             return encoded
@@ -55,11 +55,12 @@ def stored_id(doc_id: str) -> str:
     return doc_id if doc_id.isascii() else HALF_OF_A_PAIR.sub(lambda half: f"\ufffd{ord(half[0]):x}", doc_id)
 
 
-def _mend_text(value: Any) -> Any:
+def valid_unicode(value: Any) -> Any:
+    """The value with U+FFFD in place of each lone half of a surrogate pair, such as an emoji that was cut."""
     if isinstance(value, dict | Document):
-        return {_mend_text(key): _mend_text(item) for key, item in value.items()}
+        return {valid_unicode(key): valid_unicode(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_mend_text(item) for item in value]
+        return [valid_unicode(item) for item in value]
     if isinstance(value, str):
         return value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     return value

@@ -14,8 +14,9 @@ from lucille.components.indexer import Upsert
 from lucille.document import Document
 from lucille.embedded.format import OWN_VECTOR, little_endian
 from lucille.embedded.texts import CHILDREN, Recipe, finder_for
-from lucille.serialization import HALF_OF_A_PAIR, to_json
 from lucille.serialization import stored_id as stored_id  # The indexer may import only from this package.
+from lucille.serialization import to_json
+from lucille.serialization import valid_unicode as valid_unicode  # SQLiteIndexer takes it from here.
 
 MIN_VECTOR_LENGTH = 64
 MODEL_SUFFIX = "_model"
@@ -156,12 +157,3 @@ def _pack(name: str, values: Collection[float]) -> bytes:
     except (TypeError, OverflowError):
         pass
     raise ValueError(f'the vector "{name}" holds something that is not a finite 32-bit number')
-
-
-def valid_unicode(value: Any) -> Any:
-    """The value with U+FFFD in place of each half of a surrogate pair, such as an emoji that was cut."""
-    if isinstance(value, str):
-        return HALF_OF_A_PAIR.sub("\ufffd", value)
-    if isinstance(value, dict | Document):
-        return {valid_unicode(key): valid_unicode(item) for key, item in value.items()}
-    return [valid_unicode(item) for item in value] if isinstance(value, list | tuple) else value
