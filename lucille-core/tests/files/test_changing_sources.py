@@ -13,6 +13,7 @@ import lucille
 from lucille import Document, FileHandler, FileInfo, Stage, Storage, publish_file
 from lucille.builtin.connectors.file_connector import FileConnector
 from lucille.builtin.local_storage import LocalStorage
+from lucille.config.own_files import with_side_files
 from lucille_testing import attach_context
 from lucille_testing.contracts.connector import RecordingPublisher
 
@@ -173,7 +174,7 @@ class TestOnlyChangedPaths:
                 self.complete = [uri.partition("/in/")[2] for uri in complete]
 
         attach_context(connector := FileConnector.from_config({"paths": ["in"], **settings}))
-        connector.context.storage("in").context.own_files = tuple(Path(each).resolve() for each in own_files)
+        connector.context.storage("in").context.own_files = with_side_files(map(Path, own_files))
         connector.execute_changes(publisher := Recording(), [Path("in", each).absolute() for each in paths])
         return sorted(key.partition("/in/")[2] for key in publisher.items), publisher.complete
 

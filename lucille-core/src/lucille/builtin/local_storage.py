@@ -13,7 +13,6 @@ from lucille import FileInfo, LucilleError, Storage, Unlisted
 from lucille.builtin.file_uris import escape, path_to_uri, to_path
 from lucille.system import creation_time_ns, scan_folder
 
-_SIDE_FILES = ("", "-wal", "-shm", "-journal", ".lock")
 _moving = threading.Lock()
 
 
@@ -72,15 +71,12 @@ class LocalStorage(Storage):
         except OSError as error:
             yield Unlisted(uri, error.strerror or str(error))
 
-    def _own_files(self) -> list[Path]:
-        return [Path(f"{path}{suffix}") for path in self.context.own_files for suffix in _SIDE_FILES]
-
     def _own_files_below(self, root: Path, root_uri: str) -> set[str]:
         """The URIs under which a walk from `root`, which may be a link, would meet what this run writes."""
         real_root = root.resolve()
         return {
             f"{root_uri.removesuffix('/')}/{escape(path.relative_to(real_root).as_posix())}"
-            for path in self._own_files()
+            for path in self.context.own_files
             if path.is_relative_to(real_root)
         }
 
@@ -120,7 +116,7 @@ class LocalStorage(Storage):
             self.context.count(f"skipped {kind}")
         elif not stat.S_ISLNK(status.st_mode):
             yield info
-        elif not any(map(path.resolve().is_relative_to, self._own_files())):
+        elif not any(map(path.resolve().is_relative_to, self.context.own_files)):
             info.tag = _link_tag(target)
             yield info
 

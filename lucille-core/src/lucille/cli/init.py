@@ -13,6 +13,7 @@ from lucille.cli.scaffolding.first_config import FirstConfig
 from lucille.cli.scaffolding.source import Wishes, is_installed
 from lucille.cli.scaffolding.survey import survey
 from lucille.cli.terminal import printable
+from lucille.config.own_files import with_side_files
 from lucille.errors import LucilleError
 from lucille.plugins.catalog import PLUGIN_OF, install_hint
 
@@ -80,7 +81,7 @@ def _config_for_path(path: Path, wishes: Wishes, output: Path, index: Path) -> F
     log = logging.getLogger("lucille.file_handlers")
     log.setLevel(logging.ERROR)  # Records are read before their id is known.
     try:
-        own_files = [output, *(Path(f"{index}{ending}") for ending in ("", "-wal", "-shm"))]
+        own_files = [output, *with_side_files([index])]
         config = FirstConfig.for_survey(survey(path, own_files, wishes.encoding), wishes)
     finally:
         log.setLevel(logging.NOTSET)

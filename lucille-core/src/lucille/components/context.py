@@ -37,8 +37,8 @@ class Context(ABC):
     cache: Cache
     """Keeps results on disk between runs, by their content and by this component's class, code and settings."""
     own_files: tuple[Path, ...]
-    """The resolved paths of what this run writes: the state's folder, the index and the outputs. A source leaves
-    them out, with all below them and their side files, such as `lucille.db-wal`.
+    """The resolved paths of what this run writes: the state's folder, the index and the outputs, each with its
+    side files, such as `lucille.db-wal`. A source leaves them out, with all below them.
     """
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """The files that a run writes, which it must not also read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +8,13 @@ from lucille.components.connector import Connector
 from lucille.components.stage import Stage
 from lucille.config.run_config import RunConfig
 from lucille.errors import LucilleError
+
+_SIDE_FILE_ENDINGS = ("-wal", "-shm", "-journal", ".lock", ".partial")
+
+
+def with_side_files(paths: Iterable[Path]) -> tuple[Path, ...]:
+    """The resolved paths, and beside each the files that writing it may make, such as `lucille.db-wal`."""
+    return tuple(Path(f"{path.resolve()}{ending}") for path in paths for ending in ("", *_SIDE_FILE_ENDINGS))
 
 
 def output_files(config: RunConfig, run_id: str) -> list[Path]:

@@ -122,10 +122,4 @@ def _concerned_by(changed: list[Path] | None, config: RunConfig, sources: Source
 
 
 def _is_among(path: Path, own_files: Sequence[Path]) -> bool:
-    """Side files count too, such as `lucille.db-wal` and `out.jsonl.partial`."""
-    path = path.parent.resolve() / path.name
-    return any(
-        path.is_relative_to(own)
-        or (path.parent == own.parent and path.name.startswith((f"{own.name}-", f"{own.name}.")))
-        for own in own_files
-    )
+    return any(map((path.parent.resolve() / path.name).is_relative_to, own_files))

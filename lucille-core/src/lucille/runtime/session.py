@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from lucille.components.indexer import Indexer
-from lucille.config.own_files import output_files
+from lucille.config.own_files import output_files, with_side_files
 from lucille.config.run_config import PipelineConfig, RunConfig
 from lucille.log_masking import document_log
 from lucille.plugins.hooks import HookCaller
@@ -80,7 +80,7 @@ class Session:
             config.environment,
             run_id=options.run_id,
             appending=options.appending,
-            own_files=tuple(path.resolve() for path in own_files),
+            own_files=with_side_files(own_files),
         )
         thread = IndexerThread(self._indexer, self.environment, backlog=_INDEXING_BACKLOG)
         if options.rebuild:
