@@ -19,6 +19,7 @@ RESERVED_FIELDS: Final = frozenset({ID, RUN_ID, CHILDREN, DROPPED, SKIPPED})
 
 _UNWRITABLE = RESERVED_FIELDS | {""}
 _NO_DEFAULT: Any = object()
+_new = object.__new__
 
 
 class UpdateMode(StrEnum):
@@ -72,7 +73,7 @@ class Document:
     @classmethod
     def wrap(cls, fields: dict[str, Any]) -> Self:
         """A document that takes over `fields`, without copy or check. For readers that build the dict themselves."""
-        doc = object.__new__(cls)
+        doc = _new(cls)
         doc.fields = fields
         return doc
 
@@ -268,10 +269,12 @@ class Document:
         attached = self.fields.get(CHILDREN, [])
         if not isinstance(attached, list):
             raise ValueError(f"{CHILDREN} must be a list of documents")
-        for child in attached:
-            if not isinstance(child, dict) or not isinstance(child.get(ID), str) or not child[ID]:
+        children = []
+        for fields in attached:
+            if not isinstance(fields, dict) or not isinstance(child_id := fields.get(ID), str) or not child_id:
                 raise ValueError(f'each entry of {CHILDREN} must be an object whose "id" is a non-empty string')
-        return list(map(Document.wrap, attached))
+            children.append(Document.wrap(fields))
+        return children
 
     def add_child(self, child: "Document") -> None:
         """Attaches a child, which travels inside this document. To emit an independent one, yield it from a stage."""

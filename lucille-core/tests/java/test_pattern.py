@@ -1,4 +1,5 @@
 import pickle
+import random
 import subprocess
 import sys
 
@@ -215,3 +216,34 @@ def test_it_is_a_type_for_settings():
 def test_an_ordinary_pattern_does_not_import_the_regex_package():
     script = r"import sys, lucille.java; lucille.java.Pattern(r'(?i)\w+').search('a'); print('regex' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_a_group_that_is_empty_is_extracted_and_one_that_takes_no_part_is_not():
+    assert Pattern(r"a(b*)|c").extract("ab c a") == ["b", ""]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        r"[A-Z]{2}-\d{2}",
+        r"(a|AA)?-(?:1|12)",
+        r"\w+@\w+?",
+        r"A{0,3}(-1{1,2})a?",
+        r"-",
+        r"(?:A-)+1",
+        r"A-1|a@",
+        r"-1$",
+        r"^A-",
+        r"-1(?=2)",
+        r"(?<!A)A-1\b",
+        r"(A)-\1",
+    ],
+)
+def test_extract_finds_in_a_long_text_what_a_search_of_all_of_it_finds(source):
+    chance, regex = random.Random(source), Pattern(source)
+    for _ in range(400):
+        middle = "".join(chance.choices(["A", "AA", "a", "-", "-", "@", "1", "12", " "], k=chance.randint(0, 12)))
+        padding = chance.choice(" A1") * 60
+        text = chance.choice([padding + middle, middle + padding, padding + middle + padding])
+        found = [match[regex.group_count] for match in regex.find_all(text)]
+        assert regex.extract(text) == [each for each in found if each is not None]

@@ -1,6 +1,6 @@
 import pytest
 
-from lucille import FieldStage, Stage
+from lucille import Document, FieldStage, Stage
 from lucille.builtin.stages.trim_whitespace import TrimWhitespace
 from lucille_testing import run_stages
 
@@ -71,3 +71,31 @@ def test_a_condition_that_raises_costs_one_document(kind):
     stage = {"class": kind, "conditions": [{"fields": ["n"], "values": [1]}]}
     history = run_stages([spoil, stage], documents(*[1] * 50))
     assert ([failure.id for failure in history.failed], len(history.indexed)) == (["d7"], 49)
+
+
+def test_a_subclass_may_define_process_batch():
+    class Mine(TrimWhitespace):
+        def process_batch(self, docs):
+            for doc in docs:
+                doc["text"] += "!"
+
+    history = run_stages([Mine(fields=["text"])], [{"id": f"d{at}", "text": "hi"} for at in range(40)])
+    assert {doc["text"] for doc in history.indexed} == {"hi!"}
+
+
+@pytest.mark.parametrize(("count", "size"), [(0, 0), (3, 10), (1500, 10), (5, 2_000_000)])
+def test_children_in_a_list_end_as_those_that_are_yielded(count, size):
+    def yielded(doc):
+        for number in range(count):
+            yield Document(f"{doc.id}-{number}", text="x" * size)
+        if doc["n"] == 2:
+            yield doc
+
+    def outcome(stage):
+        history = run_stages([stage], documents(1, 2, 3))
+        assert all(doc.run_id for doc in history.indexed)
+        children = history.result.connectors[0].stages[0].children
+        return [doc.id for doc in history.indexed], [failure.id for failure in history.failed], children
+
+    assert outcome(lambda doc: list(yielded(doc))) == outcome(yielded)
+    assert outcome(yielded)[1:] == (["d1"], 3 * count)

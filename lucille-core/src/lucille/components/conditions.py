@@ -1,7 +1,7 @@
 """Conditions: which documents a stage applies to."""
 
 import decimal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 from lucille.components.context import Context
@@ -53,7 +53,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | decimal.Decimal) and not isinstance(value, bool)
 
 
-def _value_test(names: Iterable[str], values: list[Any], must: bool) -> FieldTest:
+def _value_test(names: Collection[str], values: list[Any], must: bool) -> FieldTest:
     texts = {None if value is None else as_text(value) for value in values}
     numbers = set(filter(_is_number, values))
 
@@ -70,7 +70,15 @@ def _value_test(names: Iterable[str], values: list[Any], must: bool) -> FieldTes
                 return must
         return not must
 
-    return test
+    if len(names) > 1:
+        return test
+    (only,) = names
+
+    def test_one_field(fields: dict[str, Any]) -> bool:
+        value = fields.get(only)
+        return (value in texts) is must if type(value) is str else test(fields)
+
+    return test_one_field
 
 
 def compile_conditions(conditions: list[Condition], policy: str, context: Context) -> FieldTest | None:

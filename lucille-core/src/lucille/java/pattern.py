@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from lucille.java.from_text import FromText
@@ -11,6 +11,7 @@ from lucille.java.regexes.timed import TimedRegex
 MAX_UNROLLED_SIZE = 200_000
 
 _UNTIMED_STEPS = 5e8  # The count is generous: at worst, this is a few seconds of `re`.
+_SHORT_TEXT = 50  # Up to this length, looking for a landmark costs more than it saves.
 
 
 class Pattern(FromText):
@@ -33,7 +34,7 @@ class Pattern(FromText):
         dotall: bool = False,
         literal: bool = False,
     ) -> None:
-        from lucille.java.regexes import parser, tree
+        from lucille.java.regexes import landmarks, parser, tree
 
         super().__init__(source)
         self._options = {"ignore_case": ignore_case, "multiline": multiline, "dotall": dotall, "literal": literal}
@@ -58,6 +59,7 @@ class Pattern(FromText):
         self.group_names = reader.group_names
         self._plain_text = tree.plain_text(root)
         self._can_be_empty = tree.can_be_empty(root)
+        self._landmark = landmarks.find_landmark(root)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.source, self._options)
@@ -76,8 +78,19 @@ class Pattern(FromText):
 
     def extract(self, text: str) -> list[str]:
         """The text of every match or, if the pattern has groups, of group 1 wherever that took part."""
-        if not (self.group_count or self._can_be_empty):
-            return (self._quick if len(text) <= self._quick_length else self._timed).findall(text)
+        if self.group_count < 2 and not self._can_be_empty:
+            length = len(text)
+            if length > self._quick_length:
+                texts = self._timed.findall(text)
+            elif length > _SHORT_TEXT and self._landmark:
+                character, before, after = self._landmark
+                if (first := text.find(character)) < 0:
+                    return []
+                texts = self._quick.findall(text, first - before, text.rfind(character) + 1 + after)
+            else:
+                texts = self._quick.findall(text)
+            if "" not in texts:  # `findall` also gives that for a group that took no part.
+                return texts
         group = min(self.group_count, 1)
         return [found for match in self._scan(text) if (found := match[group]) is not None]
 
@@ -107,12 +120,19 @@ class Pattern(FromText):
 
     def replace_all(self, text: str, replacement: "Replacement | str") -> str:
         """Replaces every match. A plain string is inserted as it is."""
-        fixed = replacement if isinstance(replacement, str) else replacement.fixed
-        if self._plain_text and fixed is not None:
-            return text.replace(self._plain_text, fixed)
-        if not self._can_be_empty:
-            template = _escape_template(replacement) if isinstance(replacement, str) else replacement.template
-            return self._engine(text).sub(template, text)
+        return self.replacer(replacement)(text)
+
+    def replacer(self, replacement: "Replacement | str") -> Callable[[str], str]:
+        """`replace_all` as a function of the text, which is quicker where there are many texts."""
+        plain_text, fixed = self._plain_text, replacement if isinstance(replacement, str) else replacement.fixed
+        if plain_text and fixed is not None:
+            return lambda text: text.replace(plain_text, fixed)
+        if self._can_be_empty:
+            return lambda text: self._replace_one_by_one(text, replacement)
+        template = _escape_template(replacement) if isinstance(replacement, str) else replacement.template
+        return lambda text: self._engine(text).sub(template, text)
+
+    def _replace_one_by_one(self, text: str, replacement: "Replacement | str") -> str:
         pieces: list[str] = []
         start = 0
         for match in self._scan(text):

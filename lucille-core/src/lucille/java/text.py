@@ -20,7 +20,7 @@ def trim(text: str) -> str:
 
 def is_blank(text: str) -> bool:
     """Whether the text is empty or all white space. To Java, no-break spaces are not white space."""
-    return _BLANK.fullmatch(text) is not None
+    return not text or (text.isspace() and _BLANK.fullmatch(text) is not None)
 
 
 def format_double(number: float) -> str:

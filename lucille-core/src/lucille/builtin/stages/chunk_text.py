@@ -59,20 +59,22 @@ class ChunkText(Stage):
         return "all values, joined without added spaces"
 
     def process_document(self, doc: Document) -> None:
-        texts = [require_text(value, self.source) for value in doc.get_list(self.source) if value is not None]
-        made = [chunk for text in texts if not is_blank(text) for chunk in self._chunk(text)]
-        parent_id = doc.id
+        made: list[chunks.Chunk] = []
+        for value in doc.get_list(self.source):
+            if value is not None and not is_blank(text := require_text(value, self.source)):
+                made += self._chunk(text)
+        parent_id, total, dest, wrap = doc.id, len(made), self.dest, Document.wrap
         for number, chunk in enumerate(made, start=1):
             child = {
                 "id": f"{parent_id}-{number}",
                 "parent_id": parent_id,
                 "chunk_number": number,
-                "total_chunks": len(made),
+                "total_chunks": total,
                 "offset": chunk.locate(0),
                 "length": len(chunk.text),
-                self.dest: chunk.text,
+                dest: chunk.text,
             }
-            doc.add_child(Document.wrap(child))
+            doc.add_child(wrap(child))
 
     def _choose_splitter(self) -> Callable[[str], list[splitting.Span]]:
         match self.chunking_method:

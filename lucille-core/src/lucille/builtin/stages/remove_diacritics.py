@@ -1,15 +1,16 @@
 import unicodedata
+from collections.abc import Iterator
 
 import regex
 
-from lucille import Document, FieldName, Stage
+from lucille import FieldName, Fields, FieldStage
 from lucille.builtin.stages.text_values import convert_field
 
 # In other scripts, such as Devanagari, Thai and kana, a mark is a vowel or makes another letter.
 _MARKS = regex.compile(r"(?V1)[\p{M}&&[\p{Inherited}\p{Cyrillic}\p{Hebrew}\p{Arabic}\p{Syriac}]--[\u3099\u309a]]+")
 
 
-class RemoveDiacritics(Stage):
+class RemoveDiacritics(FieldStage):
     """Strips accents from every value.
 
     Ligatures and other compatibility forms are spelt out too: `ﬁancée™` becomes `fianceeTM`. Letters that are no
@@ -25,8 +26,8 @@ class RemoveDiacritics(Stage):
     destination: FieldName | None = None
     """Field to set. The default is `source`."""
 
-    def process_document(self, doc: Document) -> None:
-        convert_field(doc, self.source, self.destination or self.source, _strip_marks)
+    def process_fields(self, batch: Iterator[Fields]) -> None:
+        convert_field(batch, self.source, self.destination or self.source, _strip_marks)
 
     def fingerprint(self) -> str:
         return "keeps vowel signs"

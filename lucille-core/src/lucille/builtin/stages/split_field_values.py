@@ -29,10 +29,12 @@ class SplitFieldValues(FieldStage):
         source, output, split, trims = self.input_field, self.output_field, self.delimiter.split, self.trim_whitespace
         for fields in batch:
             if type(value := fields.get(source)) is str:
-                pieces = split(value)
                 if trims:
-                    for at, piece in enumerate(pieces):
-                        pieces[at] = piece.strip(TRIMMED)
+                    pieces = []
+                    for piece in split(value):
+                        pieces.append(piece.strip(TRIMMED))
+                else:
+                    pieces = split(value)
             elif value is None:
                 continue
             else:

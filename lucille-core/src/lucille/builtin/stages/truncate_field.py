@@ -1,8 +1,11 @@
-from lucille import Document, FieldName, Stage, setting
+from collections.abc import Iterator
+from operator import itemgetter
+
+from lucille import FieldName, Fields, FieldStage, setting
 from lucille.builtin.stages.text_values import convert_field
 
 
-class TruncateField(Stage):
+class TruncateField(FieldStage):
     """Cuts every value to a greatest length.
 
     The cut may fall inside a word; CreateStaticTeaser cuts between words. Numbers and booleans become text.
@@ -18,5 +21,5 @@ class TruncateField(Stage):
     destination: FieldName | None = None
     """Field to set. The default is `source`."""
 
-    def process_document(self, doc: Document) -> None:
-        convert_field(doc, self.source, self.destination or self.source, lambda text: text[: self.max_size])
+    def process_fields(self, batch: Iterator[Fields]) -> None:
+        convert_field(batch, self.source, self.destination or self.source, itemgetter(slice(self.max_size)))

@@ -1,6 +1,7 @@
 """Works out the operation that a finished document stands for."""
 
 from collections.abc import Collection
+from itertools import repeat
 from typing import Any
 
 from lucille.components.deletion import Deletion
@@ -55,19 +56,20 @@ class OperationBuilder:
         """A fast path: the upserts, if every document is written just as it is. Otherwise None."""
         if not self._is_plain:
             return None
-        index = self._default_index
-        operations = [
-            Upsert(index, fields[ID], fields, doc)
+        bodies = [
+            fields
             for doc in docs
-            if ID in (fields := doc.fields)
-            and CHILDREN not in fields
-            and SKIPPED not in fields
-            and DROPPED not in fields
+            if CHILDREN not in (fields := doc.fields) and SKIPPED not in fields and DROPPED not in fields
         ]
-        if len(operations) < len(docs):
+        if len(bodies) < len(docs):
             return None
-        ids = "".join([operation.id for operation in operations])
-        return operations if ids.isascii() or not HALF_OF_A_PAIR.search(ids) else None
+        try:
+            ids = [fields[ID] for fields in bodies]
+        except KeyError:
+            return None
+        if not (all_ids := "".join(ids)).isascii() and HALF_OF_A_PAIR.search(all_ids):
+            return None
+        return list(map(Upsert, repeat(self._default_index), ids, bodies, docs))
 
     def build(self, doc: Document) -> Operation:
         """Raises if the document cannot be sent as it is."""

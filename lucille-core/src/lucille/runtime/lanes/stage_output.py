@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from operator import length_hint
 from typing import Any
 
+from lucille.components.field_stage import Fields
 from lucille.components.files import Rejected
 from lucille.document import ID, RUN_ID, Document
 from lucille.errors import StageError
@@ -79,18 +80,45 @@ class StageOutput:
             self._metrics.errors += 1
             self._receipt.fail(Fault(token, child.id, self._metrics.name, child.reason))
             return token
-        if (run_id := parent.fields.get(RUN_ID)) is not None:
-            child.fields.setdefault(RUN_ID, run_id)
-        for name in self._inherited_fields:
-            if name in parent.fields:
-                child.fields[name] = copy_value(parent.fields[name])
-            else:
-                child.fields.pop(name, None)
+        self._hand_down(parent, [child.fields])
         self._chunk.tokens.append(token)
         self._chunk.docs.append(child)
         self._bytes += weight_of(child)
         self.is_full = len(self._chunk.docs) >= MAX_BATCH_SIZE or self._bytes >= MAX_CHUNK_BYTES
         return token
+
+    def add_small_family(self, at: int, children: Any) -> bool:
+        """A fast path: adds a list of new documents at once if the chunk has room for them, and says whether it did."""
+        if type(children) is not list:
+            return False
+        parent = self._source.docs[at]
+        family = [child.fields for child in children if type(child) is Document and child is not parent]
+        count, chunk = len(family), self._chunk
+        self.take_up_to(at)
+        if count < len(children) or len(chunk.docs) + count >= MAX_BATCH_SIZE:
+            return False
+        self._hand_down(parent, family)
+        size = sum(map(length_hint, itertools.chain.from_iterable(map(dict.values, family))))
+        if self._bytes + size >= MAX_CHUNK_BYTES:
+            return False
+        position = self._source.tokens[at] & POSITION_MASK
+        chunk.tokens += [serial << POSITION_BITS | position for serial in itertools.islice(serials, count)]
+        chunk.docs += children
+        self._bytes += size
+        self._receipt.children += count
+        self._metrics.children += count
+        return True
+
+    def _hand_down(self, parent: Document, family: list[Fields]) -> None:
+        if (run_id := parent.fields.get(RUN_ID)) is not None:
+            for fields in family:
+                fields.setdefault(RUN_ID, run_id)
+        for name in self._inherited_fields:
+            for fields in family:
+                if name in parent.fields:
+                    fields[name] = copy_value(parent.fields[name])
+                else:
+                    fields.pop(name, None)
 
     def flush(self) -> Chunk:
         """What has been gathered so far."""

@@ -3,8 +3,9 @@
 import contextlib
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from operator import length_hint
 from time import perf_counter
 from typing import Any, cast
@@ -62,7 +63,10 @@ class StageRunner(ABC):
         """Yields the documents that did not fail, in order, each after its children. A StageError ends the run."""
 
     def _applies(self, doc: Document) -> bool:
-        return not (doc.dropped or doc.skipped) and (self._conditions is None or self._conditions(doc.fields))
+        fields = doc.fields
+        if fields.get(DROPPED) or fields.get(SKIPPED):
+            return False
+        return self._conditions is None or self._conditions(fields)
 
     def _goes_together(self, count: int) -> bool:
         """Whether that many documents go to `process_batch`. One that is tried alone anyway is not paid for twice."""
@@ -82,8 +86,9 @@ class SerialRunner(StageRunner):
         super().__init__(plan, stage)
         self._slot = slot
         self._is_paced = bool(stage.rate_limit) and not stage.limits_own_rate
-        # A subclass may have overridden process_document.
-        self._takes_fields = type(stage).process_document is FieldStage.process_document and not self._is_paced
+        # A subclass of a FieldStage may have a process_document or a process_batch of its own.
+        is_field_stage = type(stage).process_document is FieldStage.process_document and not self._takes_batches
+        self._takes_fields = is_field_stage and not self._is_paced
 
     def start(self) -> None:
         self.stage.start()
@@ -118,40 +123,45 @@ class SerialRunner(StageRunner):
 
     def _process(self, chunk: Chunk, receipt: Receipt, metrics: StageResult) -> Iterator[Chunk]:
         self._log_arrival(chunk)
-        if self._takes_fields and (fields := self._select_fields(chunk)) is not None:
-            yield self._process_fields(fields, chunk, receipt, metrics)
+        if self._takes_fields and (batch := self._select_fields(chunk)) is not None:
+            yield self._process_fields(batch, chunk, receipt, metrics)
             return
-        chunk.unflagged = None
-        conditions = self._conditions
-        if self._takes_batches and (docs := self._select_documents(chunk)) is not None:
-            left = {id(doc.fields) for doc in self._process_in_halves(docs)}
-            metrics.documents += len(docs) - len(left)
+        positions, errors = self._select_positions(chunk)
+        metrics.documents += len(positions)
+        if self._takes_batches and not errors:
+            chunk.unflagged = None
+            left = set(map(id, self._process_in_halves([chunk.docs[at] for at in positions])))
             if not left:
                 yield chunk
                 return
-            conditions = lambda fields: id(fields) in left  # noqa: E731
-        yield from self._process_each(chunk, conditions, StageOutput(self._plan, chunk, receipt), metrics)
-
-    def _select_documents(self, chunk: Chunk) -> list[Document] | None:
-        """Those to which the stage applies, or None if a condition raises."""
-        try:
-            return list(filter(self._applies, chunk.docs))
-        except Exception:
-            return None
+            positions = [at for at in positions if id(chunk.docs[at]) in left]
+        yield from self._process_each(chunk, positions, errors, StageOutput(self._plan, chunk, receipt))
 
     def _select_fields(self, chunk: Chunk) -> list[Fields] | None:
-        """The fields of those to which the stage applies, or None if a condition raises."""
-        batch = chunk.unflagged
-        if batch is None:
-            batch = [fields for doc in chunk.docs if DROPPED not in (fields := doc.fields) and SKIPPED not in fields]
-            if len(batch) == len(chunk.docs):
-                chunk.unflagged = batch
-            else:
-                batch = [doc.fields for doc in chunk.docs if not (doc.dropped or doc.skipped)]
+        """The fields of the documents to which the stage applies, or None if a condition raises."""
+        batch = _unflagged_fields(chunk)
         try:
             return batch if self._conditions is None else list(filter(self._conditions, batch))
         except Exception:
             return None
+
+    def _select_positions(self, chunk: Chunk) -> tuple[Sequence[int], dict[int, Exception]]:
+        """The positions of the documents that the stage applies to or whose conditions raise, and those errors."""
+        everywhere = range(len(chunk.docs))
+        if len(batch := _unflagged_fields(chunk)) == len(everywhere):
+            if self._conditions is None:
+                return everywhere, {}
+            with contextlib.suppress(Exception):
+                return list(compress(everywhere, map(self._conditions, batch))), {}
+        positions, errors = [], {}
+        for at, doc in enumerate(chunk.docs):
+            try:
+                if not self._applies(doc):
+                    continue
+            except Exception as error:
+                errors[at] = error
+            positions.append(at)
+        return positions, errors
 
     def _process_in_halves(self, docs: list[Document]) -> list[Document]:
         """Calls `process_batch`, and again for each half if it raises. Returns the documents left to try alone."""
@@ -194,27 +204,22 @@ class SerialRunner(StageRunner):
         return output.finish()
 
     def _process_each(
-        self, chunk: Chunk, conditions: Callable[[Fields], bool] | None, output: StageOutput, metrics: StageResult
+        self, chunk: Chunk, positions: Sequence[int], errors: dict[int, Exception], output: StageOutput
     ) -> Iterator[Chunk]:
         process = self._process_in_turn if self._is_paced else self.stage.process_document
-        slot, tokens = self._slot, chunk.tokens
-        bypassed = 0
-        for at, doc in enumerate(chunk.docs):
-            fields = doc.fields
+        slot, tokens, docs = self._slot, chunk.tokens, chunk.docs
+        for at in positions:
+            if errors and at in errors:
+                output.fail(at, errors[at])
+                continue
+            slot[TOKEN] = tokens[at]
             try:
-                if ((DROPPED in fields or SKIPPED in fields) and (doc.dropped or doc.skipped)) or (
-                    conditions is not None and not conditions(fields)
-                ):
-                    bypassed += 1
-                    continue
-                slot[TOKEN] = tokens[at]
-                if (children := process(doc)) is not None:
+                if (children := process(docs[at])) is not None and not output.add_small_family(at, children):
                     yield from self._add_children(children, at, output)
             except GeneratorExit:
                 raise
             except BaseException as error:  # Even sys.exit() in a stage costs only its document.
                 output.fail(at, error)
-        metrics.documents += len(chunk.docs) - bypassed
         yield output.finish()
 
     def _process_in_turn(self, doc: Document) -> Any:
@@ -230,3 +235,17 @@ class SerialRunner(StageRunner):
             if output.is_full:
                 yield output.flush()
                 self._slot[TOKEN] = token
+
+
+def _unflagged_fields(chunk: Chunk) -> list[Fields]:
+    """The fields of the documents that are neither dropped nor skipped. If that is all of them, the chunk notes it."""
+    if chunk.unflagged is not None:
+        return chunk.unflagged
+    batch = [
+        fields
+        for doc in chunk.docs
+        if not (DROPPED in (fields := doc.fields) and fields[DROPPED]) and not (fields.get(SKIPPED))
+    ]
+    if len(batch) == len(chunk.docs):
+        chunk.unflagged = batch
+    return batch

@@ -5,23 +5,22 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from msgspec import Struct
+
 from lucille.builtin.stages.chunking.splitting import Span, with_line_feeds
 from lucille.java import TRIMMED
 
 _LINE_FEED_BY_SPACE = re.compile(r"\n(?:[ \t\n]|(?<=[ \t]\n))")
 
 
-class Chunk:
+class Chunk(Struct, gc=False):
     """A text and `locate`, which gives the position in the source of an index into it.
 
     Few positions are ever asked for, so they are worked out on demand.
     """
 
-    __slots__ = ("locate", "text")
-
-    def __init__(self, text: str, locate: Callable[[int], int]) -> None:
-        self.text = text
-        self.locate = locate
+    text: str
+    locate: Callable[[int], int]
 
     def part(self, start: int, end: int) -> "Chunk":
         return Chunk(self.text[start:end], lambda index: self.locate(start + index))
