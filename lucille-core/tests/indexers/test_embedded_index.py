@@ -8,7 +8,7 @@ import struct
 import subprocess
 import sys
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,8 @@ from lucille.builtin.indexers.sqlite_indexer import SQLiteIndexer
 from lucille.embedded import VectorField
 from lucille.embedded.analyzer import ANALYZER_VERSION, Analyzer
 from lucille.embedded.filters import as_texts
-from lucille.embedded.texts import Recipe, TextFinder
+from lucille.embedded.rows import RowMaker
+from lucille.embedded.texts import Recipe, TextFinder, finder_for
 from lucille_testing.contracts import IndexerContract
 
 VECTOR = [number / 8 for number in range(64)]
@@ -151,6 +152,16 @@ class TestSearch:
             ("loreal", "chez L\u2019Oréal", "L\u2019Oréal"),
             ("O'Brien", "ask Obrien", "Obrien"),
             ("e-mail", "an email", "email"),
+            ("dont", "we don't mind", "don't"),
+            ("youre", "You\u2019re late", "You\u2019re"),
+            ("don't", "we dont mind", "dont"),
+            ("nodejs", "on Node.js, too", "Node.js"),
+            ("Node.js", "on nodejs", "nodejs"),
+            ("usa", "in the U.S.A.", "U.S.A"),
+            ("U.S.A.", "in USA", "USA"),
+            ("US", "in the U.S. today", "U.S"),
+            ("1000", "about $1,000.", "1,000"),
+            ("1,250,000", "about 1250000", "1250000"),
             ("fussweg", "der Fußweg", "Fußweg"),
             ("Wroclaw", "we Wrocław", "Wrocław"),
             ("aero", "på Ærø", "Ærø"),
@@ -192,6 +203,13 @@ class TestSearch:
 
         any_text()
 
+    @pytest.mark.parametrize(
+        ("query", "text"),
+        [("well", "we'll"), ("notestxt", "notes.txt"), ("1000", "1,0001"), ("12", "1,2"), ("don't", "can't")],
+    )
+    def test_other_marks_keep_words_apart(self, build, query, text):
+        assert build(texts(text)).search(query) == []
+
     def test_a_title_outweighs_the_body(self, build):
         docs = [{"id": "body", "title": "Moon", "text": "Tides"}, {"id": "title", "title": "Tides", "text": "Moon"}]
         hits = build(docs).search("tides")
@@ -226,6 +244,7 @@ class TestSearch:
 
 class TestRanking:
     FILLER = [{"id": f"filler {number}", "text": "it is a note"} for number in range(20)]
+    PIECES = ["don", "'t", "Node", ".js", "U", ".S", ".", "1", ",000", "-", "é", "東", "++"]
 
     @pytest.mark.parametrize(
         ("query", "right", "wrong"),
@@ -291,18 +310,37 @@ class TestRanking:
         assert index.search("everyone") == []
 
     @settings(derandomize=True, database=None, deadline=None, max_examples=500)
-    @given(st.text("ITings19-+#_.é東が\u3099\u0301ก", min_size=1, max_size=8) | st.text(min_size=1))
+    @given(
+        st.text("ITings19-+#_.é東が\u3099\u0301ก", min_size=1, max_size=8)
+        | st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join)
+        | st.from_regex(r"(IT|it|It|iT|Tests|ABs)?-?[0-9]{2,5}(\.[0-9]+)?[,.]?", fullmatch=True)
+        | st.text(min_size=1)
+    )
     def test_a_document_and_a_query_get_the_same_terms(self, chunk):
         analyzer = Analyzer("en")
         terms = [token.term for word in analyzer.words(chunk) for token in word.all_tokens()]
         assert analyzer[chunk].split() == terms
 
+    @settings(derandomize=True, database=None, deadline=None, max_examples=300)
+    @given(
+        st.dictionaries(
+            st.sampled_from(["title", "text", "url", "page", "run_id", "1", 1, "\ud800", "\ud801"]),
+            st.sampled_from(["Seas", "a\ud800b", "", None, True, 7, 2**70, 1.5, math.nan, date(2020, 1, 2)])
+            | st.lists(st.sampled_from(["moons", "XK-9117", b"x"]), max_size=2),
+            max_size=4,
+        ),
+        st.sampled_from([Recipe(), Recipe("de", ("text",), ("text", "page", "1"))]),
+    )
+    def test_a_row_has_the_terms_that_its_deletion_will_name(self, fields, recipe):
+        row = RowMaker(recipe, []).row(Upsert(None, "a", fields, Document("a")))
+        assert finder_for(row.recipe).terms(row.fields) == [row.title, row.body, row.labels]
+
     def test_other_terms_need_a_new_analyzer_version(self):
         """Files would otherwise keep the terms of deleted documents. Raise the version along with these terms."""
-        fields = '{"title": "C++ e-mail IT", "text": "getUserXR500 Łódź 東京 ёж", "url": "a/b", "n": [1], "page": 2}'
+        fields = '{"title": "C++ e-mail IT", "text": "getUserXR500 Łódź 東京 ёж", "url": "1,000", "n": [1], "page": 2}'
         terms = [" ".join(column.split()) for column in TextFinder(Recipe("zh")).terms(fields)]
-        assert ANALYZER_VERSION.startswith("2,")
-        assert terms == ["c++ e email mail it", "get user xr 500 getuserxr 500 lodz 東 京 еж", "a b 1"]
+        assert ANALYZER_VERSION.startswith("3,")
+        assert terms == ["c++ e email mail it", "get user xr 500 getuserxr 500 lodz 東 京 еж", "1 1000 000 1"]
 
 
 class TestFilters:

@@ -9,7 +9,7 @@ import Stemmer  # type: ignore[import-not-found]
 
 from lucille.embedded.letters import kinds, lower_case, without_accents
 
-ANALYZER_VERSION = f"2, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
+ANALYZER_VERSION = f"3, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
 """Names all that decides a document's terms. Raise the number with a change to them here, in `letters` or `texts`."""
 STOP_WORDS = frozenset(
     "a about also am an and any are as at be been being both but by can could did do does each for from had has "  # noqa: SIM905
@@ -28,12 +28,26 @@ _CHARACTER_WITH_MARK = re.compile("c[vm]")
 # ASCII without a sign, a hyphen before a letter, or a capital after a letter or apostrophe: its words have no variants.
 _PLAIN_CHUNK = re.compile(r"(?:(?<![A-Za-z'])[A-Z]|[a-z0-9!\"$-*,./:-@\[-`{-~]|-(?![A-Za-z]))++")
 _PLAIN_PART = re.compile("[a-z]+|[0-9]+")
+# A number, a price, or a code such as `XK-9117`. It has no variants either.
+_CODE = re.compile(r"(?:([A-Za-z]+)-|([A-Z]+|[A-Z]?[a-z]+))?([0-9]+)(?:\.([0-9]+))?[,.;:]?")
 # Kana, Han and Hangul, each character of which is its own term.
 _PLAIN_RUN = re.compile("([\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5\uac00-\ud7a3]+)")
+
+# Words that people also type as one: `don't`, `Node.js`, `U.S.A.` and `1,000`. Other endings would make "well" of
+# "we'll", and one more term of every file's name.
+_TYPED_AS_ONE = re.compile(
+    r"""(?<![a-z0-9]) (?:
+        [a-z]++ (?: ['\u2019] (?:t|re|ve|m) | \. (?:js|net|io) )
+        | (?-i: [A-Z] (?: \. [A-Z] (?![A-Za-z0-9]) )++ )
+        | (?<![0-9],) [0-9]{1,3} (?: , [0-9]{3} )++
+    ) (?![a-z0-9])""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
 
 _LONGEST_CHUNK = 100_000
 _PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}(?!\S)|.{{1,{_LONGEST_CHUNK}}}", re.DOTALL)
 _LONGEST_CACHED = 100
+_LONGEST_CACHED_CODE = 4
 _MOST_CACHED = 200_000
 _APOSTROPHES = ("'", "\u2019")
 _SAME_STEMMER = {"nb": "no", "nn": "no", "bs": "sr", "hr": "sr"}
@@ -60,6 +74,10 @@ class Word(NamedTuple):
         """In the order in which they are indexed."""
         return [token for variant in self.variants for token in variant] + self.tokens
 
+    def joined_variants(self) -> list[list[Token]]:
+        """Those that begin in an earlier word, as `dont` does for the `t` of `don't`."""
+        return [variant for variant in self.variants if variant and variant[0].start < self.tokens[0].start]
+
 
 class Analyzer(dict[str, str]):
     """Finds the words of one language. As a dict, it gives the terms of a chunk: a piece of text without spaces."""
@@ -79,8 +97,12 @@ class Analyzer(dict[str, str]):
         return " ".join(self.terms(piece[0]) for piece in _PIECE.finditer(text))
 
     def __missing__(self, chunk: str) -> str:
-        # The first two cases give the same terms as the last, many times faster.
-        if _PLAIN_CHUNK.fullmatch(chunk):
+        # The first three cases give the same terms as the last, many times faster.
+        if len(chunk) > _LONGEST_CACHED_CODE and (code := _CODE.fullmatch(chunk)):
+            # These seldom come again, and would push the words out of the processor's cache.
+            word, letters, number, fraction = code.groups("")
+            return f"{self[word or letters.lower()]} {number} {fraction}".strip()
+        if _PLAIN_CHUNK.fullmatch(chunk) and not _TYPED_AS_ONE.search(chunk):
             terms = " ".join([self._stem(part) or part for part in _PLAIN_PART.findall(chunk.lower())])
         elif _PLAIN_RUN.search(chunk) and not _CHARACTER_WITH_MARK.search(kinds(chunk)):
             pieces = enumerate(_PLAIN_RUN.split(chunk))
@@ -107,7 +129,25 @@ class Analyzer(dict[str, str]):
                     word.variants.append([Token(self._term(joined), previous.start(), found.end())])
                 words.append(word)
             previous = found
+        if len(words) > 1:
+            self._add_words_typed_as_one(chunk, words)
         return words
+
+    def _add_words_typed_as_one(self, chunk: str, words: list[Word]) -> None:
+        """Makes each a variant of its last part."""
+        if not (spans := [found.span() for found in _TYPED_AS_ONE.finditer(chunk)]):
+            return
+        starts = {word.tokens[0].start for word in words}
+        ending_at = {word.tokens[-1].end: word for word in words}
+        for start, end in spans:
+            if start in starts and end in ending_at:
+                joined = "".join(filter(str.isalnum, chunk[start:end]))
+                term = f"{joined.lower()}_" if self._is_acronym(joined) else self._term(joined.lower())
+                ending_at[end].variants.append([Token(term, start, end)])
+
+    def _is_acronym(self, text: str) -> bool:
+        """Whether it is a common word in capitals: IT is not "it"."""
+        return len(text) > 1 and text.isupper() and text.lower() in self.stop_words
 
     def _word(self, chunk: str, shape: str, found: re.Match[str]) -> Word:
         start, end = found.start(), found.start("sign") if found["sign"] else found.end()
@@ -117,7 +157,7 @@ class Analyzer(dict[str, str]):
         if found["sign"]:  # C++ is not C, but Notepad++ is also Notepad.
             signed = [Token(_plain(text) + found["sign"], *found.span())]
             return Word(signed, [word.tokens] if len(text) > 1 else [])
-        if len(text) > 1 and text.isupper() and text.lower() in self.stop_words:  # IT is not "it".
+        if self._is_acronym(text):
             return Word([Token(f"{text.lower()}_", start, end)], [word.tokens])
         if "A" in shape[start + 1 : end]:
             camel_parts = [part.span() for part in _CAMEL_CASE_PART.finditer(shape, start, end)]

@@ -64,9 +64,10 @@ def _parse(query: str, analyzer: Analyzer) -> Keywords:
     if not any(telling):
         telling = [True] * len(words)
 
-    for word in itertools.compress(words, telling):
-        keywords.words += _character_pairs(word) if word.unspaced else [_phrase(word.tokens)]
-        keywords.minor += map(_phrase, word.variants)
+    for word, tells in zip(words, telling, strict=True):
+        if tells:
+            keywords.words += _character_pairs(word) if word.unspaced else [_phrase(word.tokens)]
+        keywords.minor += map(_phrase, word.variants if tells else word.joined_variants())
     for (first, first_tells), (second, second_tells) in itertools.pairwise(zip(words, telling, strict=True)):
         if first_tells and second_tells and not first.unspaced and not second.unspaced:
             keywords.minor.append(_phrase(first.tokens + second.all_tokens()))
@@ -80,7 +81,7 @@ def _is_identifier(chunk: str) -> bool:
 
 def _is_stop_word(word: Word, chunk: str, analyzer: Analyzer) -> bool:
     text = chunk[word.tokens[0].start : word.tokens[-1].end]
-    return text.lower() in analyzer.stop_words and not word.variants
+    return text.lower() in analyzer.stop_words and word.variants == word.joined_variants()
 
 
 def _character_pairs(word: Word) -> list[Phrase]:

@@ -82,11 +82,27 @@ class RowMaker:
 
     def __init__(self, recipe: Recipe, vector_fields: Collection[str], stored_only: Collection[str] = ()) -> None:
         self._recipe = recipe
+        self._finder = finder_for(recipe_as_json(recipe, frozenset()))
         self._vector_fields = frozenset(vector_fields)
         self._stored_only = frozenset(stored_only)
 
     def row(self, upsert: Upsert) -> Row:
         """Raises ValueError for a document that cannot be stored."""
+        return self._flat_row(upsert) or self._any_row(upsert)
+
+    def _flat_row(self, upsert: Upsert) -> Row | None:
+        """A fast path, which gives the same row without reading the JSON back."""
+        if upsert.children or (flat := self._finder.flat_texts(upsert.body)) is None or flat.size > MAX_DOCUMENT_SIZE:
+            return None
+        as_json = to_json(upsert.body).decode()
+        if "\ufffd" in as_json:  # It may stand for something else in the fields.
+            return None
+        terms = self._finder.analyzer.terms
+        title, body, labels = map(" ".join, flat.columns)
+        recipe = recipe_as_json(self._recipe, frozenset(flat.dates))
+        return Row(stored_id(upsert.id), as_json, recipe, terms(title), terms(body), terms(labels), [])
+
+    def _any_row(self, upsert: Upsert) -> Row:
         found = _Findings()
         fields = self._without_vectors(upsert.body, upsert.document.fields, OWN_VECTOR, found)
         if upsert.children:

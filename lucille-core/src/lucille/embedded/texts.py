@@ -1,7 +1,9 @@
 """Which of a document's values are searched, and with what weight."""
 
 import functools
+import math
 from collections.abc import Iterator, Mapping
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +16,8 @@ CHILDREN = "___children"
 DEFAULT_TITLE_FIELDS = ("title", "name", "heading", "subject")
 
 _TITLE, _BODY, _LABELS, _UNSEARCHED = range(4)
+_ONLY_TEXT = frozenset({str})
+_LARGEST_INTEGER = 2**63 - 1
 _LABEL_FIELDS = ("file_path", "file_name", "filename", "source", "url", "link", "citation", "content_type")
 _BOOKKEEPING = (
     *RESERVED_FIELDS,
@@ -28,6 +32,17 @@ class Texts(NamedTuple):
     title: list[str]
     body: list[str]
     labels: list[str]
+
+
+class FlatTexts(Struct, gc=False):
+    """What one pass has found in a flat document."""
+
+    columns: list[list[str]]
+    """Its searched values, in the order of `Texts`."""
+    dates: tuple[str, ...]
+    """The names of its fields that hold a date."""
+    size: int
+    """The characters of all its text."""
 
 
 class Recipe(Struct, frozen=True):
@@ -74,6 +89,31 @@ class TextFinder:
                 elif column != _UNSEARCHED:
                     self._gather(value, columns[column], columns[_LABELS])
         return Texts(*columns[:_UNSEARCHED])
+
+    def flat_texts(self, fields: dict[str, Any]) -> FlatTexts | None:
+        """A fast path: what `texts` will find in the document's JSON, if it has only scalars and lists of text."""
+        columns: list[list[str]] = [[], [], [], []]
+        column_of, other = self._columns.get, self._other_fields
+        dates: tuple[str, ...] = ()
+        size = 0
+        for name, value in fields.items():
+            kind = type(value)
+            if type(name) is not str:
+                return None
+            if kind is str:
+                columns[column_of(name, other)].append(value)
+                size += len(value)
+            elif kind is list and _ONLY_TEXT.issuperset(map(type, value)):
+                columns[column_of(name, other)] += value
+                size += sum(map(len, value))
+            elif kind is int and abs(value) <= _LARGEST_INTEGER:
+                if column_of(name, other) != _UNSEARCHED:
+                    columns[_LABELS].append(str(value))
+            elif kind is datetime or kind is date:
+                dates += (name,)
+            elif not (value is None or kind is bool or (kind is float and math.isfinite(value))):
+                return None
+        return FlatTexts(columns[:_UNSEARCHED], dates, size)
 
     def terms(self, as_json: str) -> list[str]:
         """What each column of the full-text index gets."""
