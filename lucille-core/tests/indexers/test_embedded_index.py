@@ -326,7 +326,7 @@ class TestRanking:
         st.dictionaries(
             st.sampled_from(["title", "text", "url", "page", "run_id", "1", 1, "\ud800", "\ud801"]),
             st.sampled_from(["Seas", "a\ud800b", "", None, True, 7, 2**70, 1.5, math.nan, date(2020, 1, 2)])
-            | st.lists(st.sampled_from(["moons", "XK-9117", b"x"]), max_size=2),
+            | st.lists(st.sampled_from(["moons", "XK-9117", b"x", 7]), max_size=2),
             max_size=4,
         ),
         st.sampled_from([Recipe(), Recipe("de", ("text",), ("text", "page", "1"))]),

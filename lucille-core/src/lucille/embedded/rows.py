@@ -130,12 +130,13 @@ class RowMaker:
     ) -> dict[str, Any]:
         """Returns the fields to keep as JSON, and adds to what was found."""
         kept = fields
-        for name, value in fields.items():
+        for key, value in fields.items():
             if type(value) is str:
                 found.size += len(value)
                 continue
             if type(value) is int:
                 continue
+            name = str(key)
             if hasattr(value, "tolist") and not isinstance(value, memoryview):
                 value = value.tolist()
             if isinstance(value, list | tuple) and value and isinstance(value[0], float | int):
@@ -143,7 +144,7 @@ class RowMaker:
                 model = model if isinstance(model, str) else ""
                 if self._is_vector(name, value, model):
                     found.vectors.append(Vector(child, name, model, _pack(name, value)))
-                    kept = {key: item for key, item in kept.items() if key != name}
+                    kept = {other: item for other, item in kept.items() if other != key}
                     found.skipped.add(name + MODEL_SUFFIX)
                     continue
             found.look_into(name, value, depth=0)
