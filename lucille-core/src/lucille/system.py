@@ -11,14 +11,17 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 IS_POSIX = os.name == "posix"
 """Whether paths start with a slash, and lanes can have processes of their own."""
 
 _GUARD_VARIABLE = "LUCILLE_GUARD"
+_PROC = Path("/proc")
+_CONTROL_GROUPS = Path("/sys/fs/cgroup")
 _PR_SET_PDEATHSIG = 1
 _HAS_BIRTH_TIME = hasattr(os.stat_result, "st_birthtime")
 
@@ -27,10 +30,16 @@ _HAS_BIRTH_TIME = hasattr(os.stat_result, "st_birthtime")
 
 
 def available_cores() -> int:
-    """How many cores this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """How many cores this process may use, within its container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for group in _control_groups("cpu"):
+        quota = _numbers_in(group / "cpu.max") or [
+            *_numbers_in(group / "cpu.cfs_quota_us"),
+            *_numbers_in(group / "cpu.cfs_period_us"),
+        ]
+        if len(quota) == 2:  # Without a quota, only the period is a number.
+            cores = min(cores, max(1, int(quota[0] / quota[1] + 0.5)))
+    return cores
 
 
 def memory_limit() -> str:
@@ -57,10 +66,98 @@ def _memory_limits() -> dict[str, int]:
             if soft != resource.RLIM_INFINITY:
                 limits[name] = soft
         limits["the machine's memory"] = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits["the container's memory"] = int(Path(file).read_bytes())
+    if of_groups := [limit for limit, _ in _limited_memory_groups()]:
+        limits["the container's memory"] = min(of_groups)
     return limits
+
+
+def free_memory_bytes() -> int | None:
+    """How much more memory this process and its children can take together, if that is known."""
+    room = [1024 * kilobytes for kilobytes in _numbers_in(_PROC / "meminfo", "MemAvailable:")]
+    if not room and sys.platform != "win32":
+        room = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2]  # The rest is left to other programs.
+    for limit, group in _limited_memory_groups():
+        used = _numbers_in(group / "memory.current") or _numbers_in(group / "memory.usage_in_bytes")
+        # The use includes cached files, which the kernel gives up when it must.
+        stat = group / "memory.stat"
+        cached = _numbers_in(stat, "total_inactive_file", "total_active_file")
+        cached = cached or _numbers_in(stat, "inactive_file", "active_file")
+        room.append(limit - sum(used) + sum(cached))
+    return min(room, default=None)
+
+
+def _limited_memory_groups() -> Iterator[tuple[int, Path]]:
+    for group in _control_groups("memory"):
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            yield from ((limit, group) for limit in _numbers_in(group / name))
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's cgroup and of those above it, in version 1 or 2. Any of them may set a limit.
+
+    In a container, only the topmost may exist.
+    """
+    for line in _lines_of(_PROC / "self/cgroup"):
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            top = _CONTROL_GROUPS / controller if controllers else _CONTROL_GROUPS
+            yield from (top / each for each in (own, *own.parents))
+
+
+def _numbers_in(file: Path, *labels: str) -> list[int]:
+    """The numbers from 0 up in one of the kernel's files, or in those of its lines that start with a label."""
+    rows = [line.split() for line in _lines_of(file)]
+    return [int(word) for row in rows if row and (not labels or row[0] in labels) for word in row if word.isdecimal()]
+
+
+def _lines_of(file: Path) -> list[str]:
+    try:
+        return os.fsdecode(file.read_bytes()).splitlines()
+    except OSError:
+        return []
+
+
+class Usage(NamedTuple):
+    """What a process takes, together with the programs that it has started."""
+
+    memory_bytes: int
+    cpu_seconds: float
+
+
+def usage_of(pids: Iterable[int]) -> list[Usage]:
+    """The usage of each of these processes that is still there, as far as the system tells."""
+    children: dict[int, list[int]] = {}
+    own: dict[int, Usage] = {}
+    for pid, parent, usage in _processes_in_proc() if sys.platform == "linux" else _processes_from_ps():
+        children.setdefault(parent, []).append(pid)
+        own[pid] = usage
+    totals = []
+    for root in filter(own.__contains__, pids):
+        tree = [root]
+        for pid in tree:
+            tree += children.pop(pid, [])
+        totals.append(Usage(sum(own[pid].memory_bytes for pid in tree), sum(own[pid].cpu_seconds for pid in tree)))
+    return totals
+
+
+def _processes_in_proc() -> Iterator[tuple[int, int, Usage]]:
+    page, ticks = os.sysconf("SC_PAGE_SIZE"), os.sysconf("SC_CLK_TCK")
+    for folder in _PROC.glob("[0-9]*"):
+        with contextlib.suppress(OSError, IndexError):
+            fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()  # proc(5) numbers these from 3.
+            usage = Usage(int(fields[21]) * page, sum(map(int, fields[11:15])) / ticks)
+            yield int(folder.name), int(fields[1]), usage
+
+
+def _processes_from_ps() -> Iterator[tuple[int, int, Usage]]:
+    command = ["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "rss=", "-o", "time="]
+    with contextlib.suppress(OSError):
+        for line in subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines():
+            pid, parent, kilobytes, time = line.split()
+            parts = reversed(time.replace("-", ":").split(":"))  # It is [[days-]hours:]minutes:seconds.
+            seconds = sum(float(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
+            yield int(pid), int(parent), Usage(1024 * int(kilobytes), seconds)
 
 
 def trim_heap() -> None:
@@ -292,7 +389,7 @@ def _kill_guarded_programs(mark: str, group: int) -> None:
 
 
 def _processes_with(variable: bytes) -> Iterator[int]:
-    for folder in Path("/proc").glob("[0-9]*"):
+    for folder in _PROC.glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if variable in (folder / "environ").read_bytes().split(b"\0"):
                 yield int(folder.name)

@@ -1,9 +1,10 @@
-"""How a stage declares that it keeps nothing between documents."""
+"""What stages and indexers declare about lanes, and when a pipeline may therefore have more than one."""
 
 import pytest
 
-from lucille import Stage
-from lucille.components.stage import declares_stateless
+from lucille import Indexer, Stage
+from lucille.components.lane_component import declares_stateless
+from lucille.config.loading import load_run_config
 
 
 class Pure(Stage):
@@ -53,3 +54,70 @@ def test_a_method_is_refused():
         class Forgot(Stage):
             def stateless(self):
                 return False
+
+
+class Model(Stage):
+    stateless = True
+    gains_from_lanes = False
+
+
+class MyModel(Model):
+    stateless = True
+
+
+class Unsaid(Pure):
+    pass
+
+
+class MyIndexer(Indexer):
+    pass
+
+
+def pipeline_of(stages, threads=None, **blocks):
+    pipeline = {"name": "main", "stages": stages, "threads": threads}
+    return load_run_config({"connectors": [], "pipelines": [pipeline], "indexer": NOP, **blocks}).pipelines["main"]
+
+
+NOP = {"type": "Nop"}
+BY_FIELD = {"deleteByFieldField": "field", "deleteByFieldValue": "value"}
+
+
+@pytest.mark.parametrize(
+    ("stages", "indexer"),
+    [
+        ([], NOP),
+        ([Pure(), Seeded()], NOP),
+        ([Pure(concurrency=4, rate_limit="5/s")], NOP),
+        ([{"class": Unsaid, "enabled": False}], NOP),
+        ([], {"type": "SQLite", "idOverrideField": "key", **BY_FIELD}),
+        ([], {"class": f"{__name__}.MyIndexer", "sendEnabled": False}),
+    ],
+)
+def test_lanes_may_be_added_where_the_result_is_the_same(stages, indexer):
+    pipeline = pipeline_of(stages, indexer=indexer)
+    assert (pipeline.lanes, pipeline.may_add_lanes, pipeline.why_one_lane) == (1, True, None)
+
+
+@pytest.mark.parametrize(
+    ("stages", "indexer", "reason"),
+    [
+        ([Pure(), Unsaid()], NOP, "Unsaid does not say that it keeps nothing between documents (`stateless = True`)"),
+        ([Seeded(seed=1, name="dice")], NOP, 'stage "dice" keeps something'),
+        ([MyModel()], NOP, "uses all cores itself"),
+        ([Pure(concurrency=4)], NOP, "4 more calls"),
+        ([], {"class": f"{__name__}.MyIndexer"}, "MyIndexer does not say"),
+        ([], NOP | {"idOverrideField": "key"}, "idOverrideField"),
+        ([], NOP | BY_FIELD, "a deletion by field"),
+    ],
+)
+def test_one_lane_is_kept_where_more_could_change_something(stages, indexer, reason):
+    pipeline = pipeline_of(stages, indexer=indexer)
+    assert (pipeline.lanes, pipeline.may_add_lanes) == (1, False)
+    assert reason in pipeline.why_one_lane
+
+
+@pytest.mark.parametrize("stage", [Pure(), Unsaid()])
+@pytest.mark.parametrize(("own", "workers", "lanes"), [(None, 1, 1), (None, 3, 3), (2, None, 2), (1, 3, 1)])
+def test_threads_has_the_last_word(stage, own, workers, lanes):
+    pipeline = pipeline_of([stage], own, worker={"threads": workers})
+    assert (pipeline.lanes, pipeline.may_add_lanes, pipeline.why_one_lane) == (lanes, False, None)

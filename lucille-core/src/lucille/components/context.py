@@ -29,7 +29,7 @@ class Context(ABC):
     indexing: IndexingOptions
     """The `indexer` block."""
     lanes: int
-    """How many lanes run side by side, so that each can take its share of the cores."""
+    """The most lanes that may run side by side, so that each can take its share of the cores."""
     lane: int
     """The number of this component's lane, from 1. Outside the lanes it is 1."""
     appending: bool

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from lucille.components.component import Component
+from lucille.components.lane_component import LaneComponent
 from lucille.components.search import Hit, SearchQuery
 from lucille.document import Document
 
@@ -72,7 +72,7 @@ class StoredId(Struct, frozen=True, gc=False):
     routing: str | None = None
 
 
-class Indexer(Component):
+class Indexer(LaneComponent):
     """Writes operations to a search engine or a store. Its settings are the top-level block named `config_key`.
 
     Each lane has its own instance, which one thread starts, calls and stops. The runner has one more, for the

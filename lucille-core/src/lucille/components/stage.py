@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationInfo, field_validator
 
-from lucille.components.component import Component
 from lucille.components.conditions import Condition
 from lucille.components.files import Rejected
+from lucille.components.lane_component import LaneComponent
 from lucille.components.rate_limit import Rate, RateLimiter
 from lucille.components.settings import setting
 from lucille.document import Document
@@ -18,7 +18,7 @@ from lucille.errors import StageError
 Children = Iterable[Document | Rejected] | None
 
 
-class Stage(Component):
+class Stage(LaneComponent):
     """One step of a pipeline. It changes documents in place, and may yield children.
 
     Each lane has its own instance, which one thread starts, calls and stops. A stage never sees a document that is
@@ -49,7 +49,6 @@ class Stage(Component):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        _settle_stateless(cls)
         for name in ("start", "stop"):
             if inspect.iscoroutinefunction(getattr(cls, name)) and _processes(cls) and not is_async(cls):
                 raise TypeError(
@@ -64,18 +63,6 @@ class Stage(Component):
         if info.data.get("conditions") and policy.lower() not in ("all", "any"):
             raise ValueError('must be "all" or "any"')
         return policy
-
-    @property
-    def stateless(self) -> bool:
-        """Whether it keeps nothing between documents, so that its results are the same with any number of lanes.
-
-        Write `stateless = True` in the class, or a property where it depends on the settings. A cache or a loaded model
-        is no state in this sense, but a counter, a set of what was seen and a file that it writes are.
-
-        It is not inherited, as a subclass may add state. Without `worker.threads`, a pipeline gets more than one lane
-        only if each of its stages says so.
-        """
-        return False
 
     def start(self) -> Awaitable[None] | None:
         """Takes resources: files, clients, models. An error here ends the run before anything is published."""
@@ -150,18 +137,6 @@ def refuse_batch_result(result: object) -> None:
             "and return nothing; to make children, yield them from process_document",
             fatal=True,
         )
-
-
-def declares_stateless(stage: type[Stage]) -> bool:
-    """Whether the class itself says if it is stateless, be it yes or no."""
-    return vars(stage)["stateless"] is not vars(Stage)["stateless"]
-
-
-def _settle_stateless(stage: type[Stage]) -> None:
-    if "stateless" not in vars(stage):
-        stage.stateless = vars(Stage)["stateless"]  # type: ignore[method-assign]
-    elif inspect.isfunction(stage.stateless):
-        raise TypeError(f"{stage.__name__}.stateless is a method, which would always count as true: add @property")
 
 
 async def _awaiting_nothing(result: Awaitable[object]) -> None:

@@ -28,8 +28,9 @@ Threads = Annotated[str, AfterValidator(_count_lanes)]
 class WorkerOptions(Settings):
     """How many documents are processed side by side. A lane is one copy of the pipeline, with its own indexer."""
 
-    threads: Threads = "1"
-    """How many lanes run side by side, or `auto` for one a core. A pipeline's own `threads` wins."""
+    threads: Threads | None = None
+    """How many lanes run side by side, or `auto` for one a core. A pipeline's own `threads` wins. By default a run
+    starts with one, and adds more while that helps, if every stage is stateless."""
     processes: int | None = setting(None, ge=0)
     """How many processes hold the lanes. The default is as many as lanes and cores allow; from Python it is 0, which
     keeps all in the caller's process and gives up the protection from hangs and crashes."""
@@ -45,7 +46,8 @@ class WorkerOptions(Settings):
     """Accepted for Java Lucille's configs. A document that kills its lane is always found and failed."""
 
     def lanes(self, threads: str | None = None) -> int:
-        threads = threads or self.threads
+        """How many lanes a pipeline starts with, given its own `threads`."""
+        threads = threads or self.threads or "1"
         return available_cores() if threads == "auto" else int(threads)
 
     def processes_for(self, lanes: int, *, isolate: bool = True) -> int:

@@ -18,6 +18,11 @@ class PipelineConfig:
     stages: dict[str, Blueprint[Stage]]
     """The enabled stages by name, in order."""
     lanes: int
+    """How many lanes it starts with."""
+    may_add_lanes: bool = False
+    """Whether the config leaves the number of lanes open, and any number gives the same result."""
+    why_one_lane: str | None = None
+    """Where the config leaves the number open: why it stays at one."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from lucille.components.problems import did_you_mean
 from lucille.components.settings import Settings
 from lucille.components.stage import Stage
 from lucille.config.blocks import LogOptions, PublisherOptions, RunnerOptions, Threads, WorkerOptions, ZooKeeperOptions
+from lucille.config.default_lanes import why_one_lane
 from lucille.config.hocon import Source
 from lucille.config.indexer_choice import choose_indexer
 from lucille.config.run_config import ConnectorConfig, PipelineConfig, RunConfig
@@ -57,6 +58,7 @@ class _Validation:
         self.environment = Environment(config=plain(source.values), config_folder=path.parent if path else None)
         self.problems: list[Problem] = []
         self.notes: list[str] = []
+        self.built_indexer: Indexer | None = None
         self.secrets = set(find_secrets(self.environment.config))
 
     def run(self, needs_connectors: bool) -> RunConfig:
@@ -143,7 +145,7 @@ class _Validation:
             blueprint = choose_indexer(self.values, options, self.environment, self.notes)
             key = blueprint.cls.config_key or "indexer"
             with self.within((key if key in self.values else "indexer",), key):
-                indexer = self.build(blueprint)
+                indexer = self.built_indexer = self.build(blueprint)
                 if options.deletion_marker_field is not None and Delete not in indexer.supports:
                     raise ConfigError(f"{type(indexer).__name__} cannot delete, so remove indexer.deletionMarkerField")
                 return blueprint
@@ -160,8 +162,11 @@ class _Validation:
                 if name in pipelines:
                     raise ConfigError("is already that of another pipeline", at="name")
             stages = coerce(given.get("stages"), list[_PipelineBlock])
-            stages = self.stages((*path, "stages"), stages if isinstance(stages, list) else [])
+            stages, built = self.stages((*path, "stages"), stages if isinstance(stages, list) else [])
             pipelines[name] = PipelineConfig(name, stages, worker.lanes(threads))
+            if not (threads or worker.threads) and self.built_indexer is not None:
+                reason = why_one_lane(built, self.built_indexer, self.environment.indexing)
+                pipelines[name] = replace(pipelines[name], may_add_lanes=reason is None, why_one_lane=reason)
         return pipelines
 
     def pipeline_settings(self, name: str, block: Mapping[str, Any]) -> dict[str, Any]:
@@ -175,8 +180,10 @@ class _Validation:
                 self.notes.append(f'"{key}" in pipeline "{name}" has no effect. A pipeline has: {", ".join(known)}.')
         return settings
 
-    def stages(self, path: KeyPath, entries: list[Any]) -> dict[str, Blueprint[Stage]]:
+    def stages(self, path: KeyPath, entries: list[Any]) -> tuple[dict[str, Blueprint[Stage]], dict[str, Stage]]:
+        """The stages by name: how to make each, and the instance that was checked."""
         stages: dict[str, Blueprint[Stage]] = {}
+        built: dict[str, Stage] = {}
         names: list[str] = []
         for position, entry in enumerate(entries):
             if _is_disabled(entry) and not self.with_disabled:
@@ -190,9 +197,9 @@ class _Validation:
                     raise ConfigError("is taken: in a failure it stands for the connector", at="name")
             with self.within(*where):
                 stages[name] = Blueprint.parse(Stage, entry, self.environment)
-                self.build(stages[name])
+                built[name] = self.build(stages[name])
             names.append(name)
-        return stages
+        return stages, built
 
     def connectors(
         self, pipelines: Mapping[str, PipelineConfig], indexer: Blueprint[Indexer] | None, required: bool

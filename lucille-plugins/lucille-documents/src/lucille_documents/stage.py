@@ -53,6 +53,8 @@ class ReadDocument(ReadsFiles, Stage):
         { class: ReadDocument }
     """
 
+    stateless = True
+
     content_field: FieldName = "file_content"
     """The field with the file's bytes."""
     path_field: str = "file_path"

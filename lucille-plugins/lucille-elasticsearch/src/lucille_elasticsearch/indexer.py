@@ -85,6 +85,8 @@ class ElasticsearchIndexer(ElasticsearchCluster, BulkIndexer):
         }
     """
 
+    stateless = True
+
     config_key: ClassVar[str] = "elasticsearch"
     vector_support: ClassVar[VectorSupport | None] = DenseVectors()
 

@@ -39,6 +39,9 @@ class ElasticsearchLookup(Stage):
         }
     """
 
+    stateless = True
+    gains_from_lanes = False
+
     elasticsearch: LookupCluster
     """The index to look in, and how to reach it."""
     source: list[str] = setting(min_length=1)

@@ -21,6 +21,8 @@ class ChunkByTokens(Stage):
         { class: ChunkByTokens, source: text, maxTokens: 128, overlapTokens: 16 }
     """
 
+    stateless = True
+
     source: str
     """Field to split. Several values, such as the pages from ApplyOCR, are joined with blank lines."""
     dest: FieldName = "text"

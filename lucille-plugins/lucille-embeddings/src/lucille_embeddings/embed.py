@@ -29,6 +29,9 @@ class Embed(Stage):
         { class: Embed, source: text, model: sentence-transformers/all-MiniLM-L6-v2 }
     """
 
+    stateless = True
+    gains_from_lanes = False  # One copy of the model keeps all cores, or the GPU, busy.
+
     source: str
     """Field to embed. Several values, such as the pages from ApplyOCR, are joined with blank lines."""
     dest: FieldName = "embeddings"

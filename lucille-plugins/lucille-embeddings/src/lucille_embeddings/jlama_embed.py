@@ -24,6 +24,8 @@ class JlamaEmbed(Embed):
         { class: JlamaEmbed, source: text, model: intfloat/e5-small-v2, pathToStoreModel: models }
     """
 
+    stateless = True
+
     model: str = setting(min_length=1)
     """A name on the Hugging Face Hub, as `owner/name`."""
     path_to_store_model: str

@@ -39,6 +39,8 @@ class OpenAIEmbed(Stage):
         { class: OpenAIEmbed, source: text, apiKey: "sk-your-key", embedDocument: true, embedChildren: false }
     """
 
+    stateless = True
+    gains_from_lanes = False
     limits_own_rate = True
 
     source: str

@@ -31,6 +31,8 @@ class PromptOllama(Stage):
         }
     """
 
+    stateless = True
+    gains_from_lanes = False
     limits_own_rate = True
 
     host_url: ServerUrl = setting(key="hostURL")

@@ -28,6 +28,8 @@ class ApplyOpenNLPNameFinders(Stage):
         }
     """
 
+    stateless = True
+
     text_field: str
     """Field whose first value is read."""
     tokenizer_path: str

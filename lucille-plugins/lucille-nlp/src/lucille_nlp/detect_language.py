@@ -26,6 +26,8 @@ class DetectLanguage(Stage):
         { class: DetectLanguage, source: [title, body], languageField: language }
     """
 
+    stateless = True
+
     source: list[str] = setting(min_length=1)
     """Fields whose values, joined by spaces, are the text."""
     language_field: FieldName

@@ -21,6 +21,8 @@ class ExtractEntities(TermFinder):
         { class: ExtractEntities, source: [body], dest: [places], dictionaries: ["places.csv"], ignoreCase: true }
     """
 
+    stateless = True
+
     only_whitespace_separated: bool = False
     """Whether a term counts only between white space, so not next to punctuation or digits."""
 

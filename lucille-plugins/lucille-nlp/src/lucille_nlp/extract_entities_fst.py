@@ -17,6 +17,8 @@ class ExtractEntitiesFST(TermFinder):
         { class: ExtractEntitiesFST, source: [body], dest: [places], dictionaries: ["places.csv"] }
     """
 
+    stateless = True
+
     dicts_sorted: bool = setting(False, tuning=True)
     """Whether the files are sorted. The results are the same either way."""
 

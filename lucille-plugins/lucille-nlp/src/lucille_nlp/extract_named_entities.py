@@ -17,6 +17,8 @@ class ExtractNamedEntities(Stage):
         }
     """
 
+    stateless = True
+
     text_field: str
     """Field to read, in all its values."""
     entity_fields: dict[FieldName, str | list[str]] = setting(min_length=1)

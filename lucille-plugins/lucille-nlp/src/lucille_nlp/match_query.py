@@ -18,6 +18,8 @@ class MatchQuery(Stage):
         }
     """
 
+    stateless = True
+
     fields: list[str] = setting(min_length=1)
     """Fields that queries can search, in all their values. The first is searched where a query names none."""
     queries: list[dict[str, str]] = setting(min_length=1)

@@ -40,6 +40,8 @@ class ApplyOCR(ReadsFiles, Stage):
         }
     """
 
+    stateless = True
+
     lang: str = setting(min_length=1)
     """Tesseract's name for the language, or several: `eng+deu`."""
     path_field: str

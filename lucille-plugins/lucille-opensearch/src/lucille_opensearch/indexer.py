@@ -54,5 +54,7 @@ class OpenSearchIndexer(OpenSearchCluster, BulkIndexer):
         }
     """
 
+    stateless = True
+
     config_key: ClassVar[str] = "opensearch"
     vector_support: ClassVar[VectorSupport | None] = KnnVectors()

@@ -28,6 +28,9 @@ class QueryOpensearch(Stage):
         }
     """
 
+    stateless = True
+    gains_from_lanes = False
+
     opensearch: OpenSearchCluster
     """The index to search, and how to reach it."""
     template_name: str | None = None

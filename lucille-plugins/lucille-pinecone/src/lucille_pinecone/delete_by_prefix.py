@@ -26,6 +26,8 @@ class EmitDocsToDeleteByPrefix(Stage, PineconeSettings):
         }
     """
 
+    stateless = False  # One id may be a prefix of another, so two documents may have the same child.
+
     deletion_marker_field: FieldName
     """The field that marks a deletion."""
     deletion_marker_field_value: str

@@ -37,6 +37,8 @@ class PineconeIndexer(Indexer, PineconeSettings):
         }
     """
 
+    stateless = True
+    gains_from_lanes = False  # The service limits the rate of writes.
     config_key = "pinecone"
     supports = frozenset({Upsert, Delete, DeleteByField})
 

@@ -57,6 +57,7 @@ class PostgresIndexer(Indexer):
         }
     """
 
+    stateless = True
     config_key = "postgres"
     supports = frozenset({Upsert, Delete, DeleteByField})
     default_batch_size = 1000

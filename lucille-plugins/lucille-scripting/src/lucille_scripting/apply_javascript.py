@@ -32,6 +32,10 @@ class ApplyJavascript(ScriptStage):
         { class: ApplyJavascript, script: "doc.total = doc.price * doc.quantity; delete doc.quantity" }
     """
 
+    @property
+    def stateless(self) -> bool:
+        return self.keeps_nothing
+
     def syntax_error(self, script: str) -> str | None:
         try:
             quickjs.Context().eval(_program(script, before="throw 0;"))

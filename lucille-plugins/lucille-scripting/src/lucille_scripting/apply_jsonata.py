@@ -32,6 +32,8 @@ class ApplyJSONata(Stage):
         { class: ApplyJSONata, source: order, destination: total, expression: "$sum(items.(price * quantity))" }
     """
 
+    stateless = True
+
     expression: str
     """The JSONata expression."""
     source: str | None = None

@@ -22,6 +22,10 @@ class EmbeddedPython(ScriptStage):
         { class: EmbeddedPython, script: "doc.words = len(doc.body.split())" }
     """
 
+    @property
+    def stateless(self) -> bool:
+        return self.keeps_nothing
+
     def syntax_error(self, script: str) -> str | None:
         try:
             compile(script, "<script>", "exec")

@@ -12,12 +12,12 @@ import filelock
 from lucille import Document, Stage, StageError, setting, to_json
 from lucille_scripting.json_values import replace_fields
 from lucille_scripting.script_process import ScriptProcess
-from lucille_scripting.script_stage import refuse_concurrency
+from lucille_scripting.script_stage import MayKeepNothing, refuse_concurrency
 
 VENV = Path("python/venv")
 
 
-class ExternalPython(Stage):
+class ExternalPython(MayKeepNothing, Stage):
     """Passes each document to a function in a Python file, which runs in a process of its own.
 
     The function takes the document as a dict, with bytes in base64. A dict or JSON text that it returns becomes the
@@ -46,6 +46,10 @@ class ExternalPython(Stage):
 
     def __post_init__(self) -> None:
         refuse_concurrency(self)
+
+    @property
+    def stateless(self) -> bool:
+        return self.keeps_nothing
 
     def fingerprint(self) -> str:
         return self.context.hash_files(filter(None, (self.script_path, self.requirements_path)))

@@ -31,6 +31,8 @@ class ParseJson(Stage):
         { class: ParseJson, src: raw, jsonFieldPaths { city: "$.address.city", cheap: "$.items[?(@.price < 10)].sku" } }
     """
 
+    stateless = True
+
     src: str
     """Field whose first value is the JSON. It is kept."""
     source_is_base64: bool = False

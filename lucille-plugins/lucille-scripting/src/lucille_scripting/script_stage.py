@@ -2,10 +2,17 @@
 
 from datetime import timedelta
 
-from lucille import ConfigError, LucilleError, ReadsFiles, Stage, StageError, setting
+from lucille import ConfigError, LucilleError, ReadsFiles, Settings, Stage, StageError, setting
 
 
-class ScriptStage(ReadsFiles, Stage):
+class MayKeepNothing(Settings):
+    """Lets a config say for a script what a stage's class says for itself."""
+
+    keeps_nothing: bool = setting(False, key="stateless", tuning=True)
+    """Says that the script keeps nothing between documents, so that a run without `worker.threads` may add lanes."""
+
+
+class ScriptStage(MayKeepNothing, ReadsFiles, Stage):
     """A stage whose script stands in the config or in a file."""
 
     script: str | None = None

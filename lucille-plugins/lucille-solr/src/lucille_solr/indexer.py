@@ -50,6 +50,8 @@ class SolrIndexer(SolrSettings, Indexer):
         }
     """
 
+    stateless = True
+
     config_key: ClassVar[str] = "solr"
     supports: ClassVar[Collection[type[Operation]]] = frozenset({Upsert, Delete, DeleteByField})
 

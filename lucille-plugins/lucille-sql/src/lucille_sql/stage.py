@@ -30,6 +30,9 @@ class QueryDatabase(UsesDatabase, Stage):
         }
     """
 
+    stateless = True
+    gains_from_lanes = False
+
     sql: str
     """The query, with a `?` for each key field. In PostgreSQL, write the operator `?` as `??`."""
     key_fields: list[str]

@@ -71,6 +71,8 @@ class TextExtractor(ReadsFiles, Stage):
         }
     """
 
+    stateless = True
+
     file_path_field: str | None = None
     """The field with the file's path or URI. Give this or `byteArrayField`."""
     byte_array_field: str | None = None
@@ -122,6 +124,10 @@ class TextExtractor(ReadsFiles, Stage):
             raise ConfigError('cannot configure the server at "serverUrl"; give it to that one', at="tikaConfigPath")
         if self.format == "markdown" and find_spec("lucille_documents") is None:
             raise ConfigError(f"needs lucille-documents for Markdown. {install_hint('documents')}", at="format")
+
+    @property
+    def gains_from_lanes(self) -> bool:
+        return self.server_url is None
 
     def fingerprint(self) -> str | bytes | None:
         # The number goes up when the same settings give other results.

@@ -56,6 +56,7 @@ class WeaviateIndexer(Indexer):
         }
     """
 
+    stateless = True
     config_key = "weaviate"
     supports = frozenset({Upsert, Delete, DeleteByField})
 

@@ -67,6 +67,8 @@ class ApplyJSoup(ReadsFiles, Stage):
         }
     """
 
+    stateless = True
+
     file_path_field: str | None = None
     """Field that holds the path of an HTML file."""
     byte_array_field: str | None = None

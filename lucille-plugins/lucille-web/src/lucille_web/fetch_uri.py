@@ -42,6 +42,8 @@ class FetchUri(MakesRequests, Stage):
         { class: FetchUri, source: url, dest: page }
     """
 
+    stateless = False  # It keeps cookies.
+
     limits_own_rate: ClassVar[bool] = True
 
     source: str

@@ -27,6 +27,8 @@ class XPathExtractor(Stage):
         }
     """
 
+    stateless = True
+
     field_mapping: dict[str, list[FieldName]]
     """Each expression, in quotes, with the fields that get its results."""
     xml_field: str = "xml"

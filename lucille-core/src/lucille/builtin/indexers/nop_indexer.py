@@ -16,6 +16,7 @@ class NopIndexer(Indexer):
 
     supports = frozenset({Upsert, Delete, DeleteByField})
     persists = False
+    stateless = True
     single_writer = False  # In each lane, so that no document travels back to the runner only to be discarded.
 
     def send_to_index(self, operations: Sequence[Operation]) -> None:
