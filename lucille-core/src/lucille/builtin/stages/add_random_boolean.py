@@ -11,6 +11,8 @@ class AddRandomBoolean(RandomField):
         { class: AddRandomBoolean, fieldName: in_stock, percentTrue: 80 }
     """
 
+    stateless = True
+
     percent_true: WholeNumber = setting(50, ge=0, le=100)
     """The chance of true, in percent."""
 

@@ -17,6 +17,8 @@ class AddRandomDate(RandomField):
         { class: AddRandomDate, fieldName: published, rangeStartDate: "2020-01-01", rangeEndDate: "2025-01-01" }
     """
 
+    stateless = True
+
     range_start_date: str = ""
     """The first day, as `yyyy-MM-dd` in UTC. The default is 1970-01-01."""
     range_end_date: str = ""

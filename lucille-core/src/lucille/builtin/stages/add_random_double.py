@@ -12,6 +12,8 @@ class AddRandomDouble(RandomField):
         { class: AddRandomDouble, fieldName: price, rangeStart: 0.5, rangeEnd: 100 }
     """
 
+    stateless = True
+
     range_start: float = setting(0.0, allow_inf_nan=False)
     """The least value."""
     range_end: float = setting(1_000_000.0, allow_inf_nan=False)

@@ -11,6 +11,8 @@ class AddRandomInt(RandomField):
         { class: AddRandomInt, fieldName: stars, rangeStart: 1, rangeEnd: 6 }
     """
 
+    stateless = True
+
     range_start: WholeNumber = setting(0, ge=-(2**31), lt=2**31)
     """The least value."""
     range_end: WholeNumber = setting(1_000_000, ge=-(2**31), lt=2**31)

@@ -23,6 +23,8 @@ class AddRandomNestedField(Stage):
         }
     """
 
+    stateless = True
+
     target_field: FieldName
     """Field that holds the list."""
     entries: dict[str, str] = setting(min_length=1)

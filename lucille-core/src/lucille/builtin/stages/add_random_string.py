@@ -15,6 +15,8 @@ class AddRandomString(ReadsFiles, Stage):
         { class: AddRandomString, fieldName: tags, rangeSize: 100, minNumOfTerms: 1, maxNumOfTerms: 4 }
     """
 
+    stateless = True
+
     field_name: FieldName = "data"
     """Field to add to."""
     input_data_path: str | None = None

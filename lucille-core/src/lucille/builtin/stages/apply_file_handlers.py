@@ -20,6 +20,8 @@ class ApplyFileHandlers(ReadsFiles, Stage):
         { class: ApplyFileHandlers, fileHandlers { csv { idField: sku } } }
     """
 
+    stateless = False  # Of two files whose records would get the same ids, the first is read.
+
     file_handlers: dict[str, dict[str, Any]] = setting(min_length=1)
     """A handler's settings for each extension. `csv`, `json`, `jsonl`, `xml` and workbooks need no `class`."""
     file_path_field: str = "file_path"

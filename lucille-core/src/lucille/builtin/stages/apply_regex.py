@@ -15,6 +15,8 @@ class ApplyRegex(RegexFlags, PairedFields, FieldStage):
         { class: ApplyRegex, source: [body], dest: [tickets], regex: "#(\\d+)" }
     """
 
+    stateless = True
+
     regex: str
     """A Java regex."""
 

@@ -18,6 +18,8 @@ class Base64Decode(Stage):
         { class: Base64Decode, inputField: attachment, outputField: file_content }
     """
 
+    stateless = True
+
     input_field: str
     """Field whose first value is decoded. If it is `outputField` too, every value is."""
     output_field: FieldName

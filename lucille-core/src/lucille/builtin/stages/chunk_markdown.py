@@ -39,6 +39,8 @@ class ChunkMarkdown(Stage):
         { class: ChunkMarkdown }
     """
 
+    stateless = True
+
     source: str = "text"
     """The field with the Markdown. Several values are taken for pages."""
     dest: FieldName = "text"

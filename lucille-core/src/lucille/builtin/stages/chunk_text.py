@@ -22,6 +22,8 @@ class ChunkText(Stage):
         { class: ChunkText, source: body, chunkingMethod: sentence, chunksToMerge: 5, chunksToOverlap: 1 }
     """
 
+    stateless = True
+
     source: str
     """Field to split. Each of several values is split on its own. An object or bytes fail the document."""
     dest: FieldName = "text"

@@ -10,6 +10,8 @@ class CollapseChildrenDocuments(Stage):
         { class: CollapseChildrenDocuments, fieldsToCopy: [color, size], dropChildren: true }
     """
 
+    stateless = True
+
     fields_to_copy: list[FieldName]
     """Fields to gather, under the same names."""
     drop_children: bool

@@ -10,6 +10,8 @@ class ComputeFieldSize(Stage):
         { class: ComputeFieldSize, source: file_content, dest: size_bytes }
     """
 
+    stateless = True
+
     source: str
     """Field whose first value is measured."""
     dest: FieldName

@@ -19,6 +19,8 @@ class Concatenate(FieldStage):
         { class: Concatenate, dest: label, formatString: "{title} by {author}", defaultInputs { author: staff } }
     """
 
+    stateless = True
+
     dest: FieldName
     """Field to write."""
     format_string: str

@@ -14,6 +14,8 @@ class Contains(Stage):
         { class: Contains, contains: [sale, "half price"], fields: [title, body], output: offer, value: "yes" }
     """
 
+    stateless = True
+
     contains: list[str] = setting(min_length=1)
     """The terms, as literal text."""
     fields: list[str]

@@ -26,6 +26,8 @@ class CopyFields(FieldStage):
         { class: CopyFields, fieldMapping { title: [title_sort, title_exact], id: source_id } }
     """
 
+    stateless = True
+
     field_mapping: dict[str, str | list[str]] = setting(min_length=1)
     """Each source with its destination, or a list of destinations."""
     update_mode: UpdateMode = UpdateMode.OVERWRITE

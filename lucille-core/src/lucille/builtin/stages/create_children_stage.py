@@ -12,6 +12,8 @@ class CreateChildrenStage(Stage):
         { class: CreateChildrenStage, numChildren: 2, dropParent: true }
     """
 
+    stateless = True
+
     num_children: int = 3
     """How many children each document gets."""
     drop_parent: bool = False

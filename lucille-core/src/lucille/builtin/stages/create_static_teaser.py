@@ -14,6 +14,8 @@ class CreateStaticTeaser(PairedFields, Stage):
         { class: CreateStaticTeaser, source: [body], dest: [teaser], maxLength: 160 }
     """
 
+    stateless = True
+
     max_length: int = setting(ge=1)
     """The greatest length of a teaser, in characters."""
 

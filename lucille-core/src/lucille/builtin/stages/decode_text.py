@@ -12,6 +12,8 @@ class DecodeText(Stage):
         { class: DecodeText, dest: body }
     """
 
+    stateless = True
+
     source: FieldName = "file_content"
     """Field that holds the bytes, or their base64."""
     dest: FieldName = "text"

@@ -12,6 +12,8 @@ class DeleteFields(FieldStage):
         { class: DeleteFields, fields: [raw_html, file_content] }
     """
 
+    stateless = True
+
     fields: list[FieldName] = setting(min_length=1)
     """Fields to remove, where present."""
 

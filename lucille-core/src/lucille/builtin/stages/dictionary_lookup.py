@@ -12,6 +12,8 @@ class DictionaryLookup(PairedFields, ReadsFiles, Stage):
         { class: DictionaryLookup, source: [country_code], dest: [country], dictPath: "countries.csv" }
     """
 
+    stateless = True
+
     dict_path: str
     """The dictionary file."""
     encoding: Encoding = "utf-8"

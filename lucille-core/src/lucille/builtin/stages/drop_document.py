@@ -12,6 +12,8 @@ class DropDocument(Stage):
         { class: DropDocument, conditions: [{ fields: [status], values: [draft] }] }
     """
 
+    stateless = True
+
     percentage: float = setting(1.0, ge=0, le=1)
     """The chance of being dropped, from 0 to 1: 0.25 drops about a quarter."""
 

@@ -11,6 +11,8 @@ class DropValues(Stage):
         { class: DropValues, source: [tags, color], values: ["n/a", unknown] }
     """
 
+    stateless = True
+
     source: list[FieldName] = setting(min_length=1)
     """Fields to clean in place."""
     values: list[str]

@@ -10,6 +10,8 @@ class EmitNestedChildren(Stage):
         { class: EmitNestedChildren, dropParent: true, fieldsToCopy { title: title, id: parent_id } }
     """
 
+    stateless = True
+
     drop_parent: bool = False
     """Whether to drop the parent. One without children is always kept."""
     fields_to_copy: dict[str, FieldName] = {}

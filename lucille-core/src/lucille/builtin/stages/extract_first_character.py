@@ -11,6 +11,8 @@ class ExtractFirstCharacter(Stage):
         { class: ExtractFirstCharacter, fieldMapping { author: author_initial }, replacement: "#" }
     """
 
+    stateless = True
+
     field_mapping: dict[str, FieldName] = setting(min_length=1)
     """Each source with the field to set."""
     replacement: str = "nonalpha"

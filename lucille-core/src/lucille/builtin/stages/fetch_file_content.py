@@ -11,6 +11,8 @@ class FetchFileContent(ReadsFiles, Stage):
         { class: FetchFileContent, filePathField: attachment }
     """
 
+    stateless = True
+
     file_path_field: str = "file_path"
     """Field that holds the file's path or URI."""
     file_content_field: FieldName = "file_content"

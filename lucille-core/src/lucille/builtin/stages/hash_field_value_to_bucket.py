@@ -12,6 +12,8 @@ class HashFieldValueToBucket(Stage):
         { class: HashFieldValueToBucket, fieldName: customer, dest: shard, buckets: [a, b, c] }
     """
 
+    stateless = True
+
     field_name: str = setting(min_length=1)
     """Field whose first value is hashed. Where it has none, the id is."""
     dest: FieldName

@@ -12,6 +12,8 @@ class Length(FieldStage):
         { class: Length, fieldMapping { tags: tag_count } }
     """
 
+    stateless = True
+
     field_mapping: dict[str, FieldName]
     """Each source with the field to set."""
 

@@ -16,6 +16,8 @@ class NormalizeFieldNames(Stage):
         { class: NormalizeFieldNames, nonAlphanumReplacement: "_" }
     """
 
+    stateless = True
+
     delimiter: str = "_"
     """What replaces each space."""
     non_alphanum_replacement: str = ""

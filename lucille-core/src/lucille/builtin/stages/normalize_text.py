@@ -34,6 +34,8 @@ class NormalizeText(PairedFields, FieldStage):
         { class: NormalizeText, source: [brand], dest: [brand_key], mode: lowercase }
     """
 
+    stateless = True
+
     mode: Literal["lowercase", "uppercase", "title_case", "sentence_case"]
     """The case to convert to."""
 

@@ -40,6 +40,8 @@ class ParseDate(PairedFields, FieldStage):
         { class: ParseDate, source: [released], dest: [released], formatStrs: ["dd/MM/yyyy"], timeZoneId: UTC }
     """
 
+    stateless = True
+
     format_strs: list[DatePattern] = []
     """Patterns in the letters of Java's DateTimeFormatter. A missing month or day is 1, and a missing time 0.
     `yy` is a year from 2000 to 2099, and a `'Z'` at the end means UTC."""

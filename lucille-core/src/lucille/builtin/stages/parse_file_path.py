@@ -19,6 +19,8 @@ class ParseFilePath(Stage):
         { class: ParseFilePath, fileSep: "/", uppercaseExtension: false }
     """
 
+    stateless = True
+
     file_path_field: str = "file_path"
     """Field whose first value is the path."""
     file_sep: Literal["/", "\\"] = setting(os.sep)

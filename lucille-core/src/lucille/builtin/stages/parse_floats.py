@@ -18,6 +18,8 @@ class ParseFloats(Stage):
         { class: ParseFloats, field: embedding }
     """
 
+    stateless = True
+
     field: str
     """Field whose first value is parsed."""
     dest: FieldName | None = None

@@ -43,6 +43,8 @@ class ParseNumber(PairedFields, Stage):
         { class: ParseNumber, source: [price], dest: [price], locale: de }
     """
 
+    stateless = True
+
     locale: str
     """How the numbers are written, as a language with an optional region: `en`, `de`, `fr`, `de-CH`, `es-MX`."""
     type: Literal["float", "integer"] = "float"

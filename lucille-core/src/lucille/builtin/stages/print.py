@@ -30,6 +30,10 @@ class Print(Stage):
     def __post_init__(self) -> None:
         self._file: BinaryIO | None = None
 
+    @property
+    def stateless(self) -> bool:
+        return self.output_file is None
+
     def process_document(self, doc: Document) -> None:
         line = to_json({name: value for name, value in doc.items() if self._shows(name)})
         if self.should_log:

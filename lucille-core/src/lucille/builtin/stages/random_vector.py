@@ -15,6 +15,8 @@ class RandomVector(Stage):
         { class: RandomVector, fields: [embedding], dimensions: 384 }
     """
 
+    stateless = True
+
     fields: list[FieldName]
     """Fields to write, each with a vector of its own."""
     dimensions: int = setting(ge=0)

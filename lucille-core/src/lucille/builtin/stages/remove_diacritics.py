@@ -21,6 +21,8 @@ class RemoveDiacritics(FieldStage):
         { class: RemoveDiacritics, source: author, destination: author_folded }
     """
 
+    stateless = True
+
     source: str
     """Field to read."""
     destination: FieldName | None = None

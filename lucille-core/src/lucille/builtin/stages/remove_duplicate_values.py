@@ -12,6 +12,8 @@ class RemoveDuplicateValues(Stage):
         { class: RemoveDuplicateValues, fieldMapping { tags: tags, authors: distinct_authors } }
     """
 
+    stateless = True
+
     field_mapping: dict[str, FieldName | None] = setting(min_length=1)
     """Each source with the list to append its distinct values to. Its own name, or null, changes it in place."""
 

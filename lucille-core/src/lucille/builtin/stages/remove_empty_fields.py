@@ -10,6 +10,8 @@ class RemoveEmptyFields(Stage):
         { class: RemoveEmptyFields }
     """
 
+    stateless = True
+
     def process_document(self, doc: Document) -> None:
         for name in [name for name, value in doc.items() if _is_empty(value) and name not in RESERVED_FIELDS]:
             del doc[name]

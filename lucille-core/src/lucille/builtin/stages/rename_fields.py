@@ -12,6 +12,8 @@ class RenameFields(FieldStage):
         { class: RenameFields, fieldMapping { headline: title, "dc.creator": author } }
     """
 
+    stateless = True
+
     field_mapping: dict[FieldName, FieldName] = setting(min_length=1)
     """Each old name with its new one."""
     update_mode: UpdateMode = UpdateMode.OVERWRITE

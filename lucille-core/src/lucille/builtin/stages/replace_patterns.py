@@ -16,6 +16,8 @@ class ReplacePatterns(RegexFlags, PairedFields, FieldStage):
         { class: ReplacePatterns, source: [name], dest: [name], regex: ["(\\w+), (\\w+)"], replacement: "$2 $1" }
     """
 
+    stateless = True
+
     regex: list[str]
     """Java regexes, applied in order."""
     replacement: str | None = None

@@ -12,6 +12,8 @@ class SetStaticValues(Stage):
         { class: SetStaticValues, staticValues { source: wiki, boost: 1.5, acl: [staff, admin] } }
     """
 
+    stateless = True
+
     static_values: dict[FieldName, Any]
     """Each field with its value."""
     update_mode: UpdateMode = UpdateMode.OVERWRITE

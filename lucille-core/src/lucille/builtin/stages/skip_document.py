@@ -10,5 +10,7 @@ class SkipDocument(Stage):
         { class: SkipDocument, conditions: [{ fields: [operation], values: [delete] }] }
     """
 
+    stateless = True
+
     def process_document(self, doc: Document) -> None:
         doc.skip()

@@ -16,6 +16,8 @@ class SplitFieldValues(FieldStage):
         { class: SplitFieldValues, inputField: tags, outputField: tags, delimiter: "\\|", trimWhitespace: true }
     """
 
+    stateless = True
+
     input_field: str
     """Field to split."""
     output_field: FieldName

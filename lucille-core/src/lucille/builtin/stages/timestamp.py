@@ -11,6 +11,8 @@ class Timestamp(Stage):
         { class: Timestamp, destField: indexed_at }
     """
 
+    stateless = True
+
     dest_field: FieldName
     """Field to set."""
 

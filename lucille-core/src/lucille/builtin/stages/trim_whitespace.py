@@ -14,6 +14,8 @@ class TrimWhitespace(FieldStage):
         { class: TrimWhitespace, fields: [title, tags] }
     """
 
+    stateless = True
+
     fields: list[FieldName] = setting(min_length=1)
     """Fields to trim in place."""
 

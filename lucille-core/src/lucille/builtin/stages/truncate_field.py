@@ -14,6 +14,8 @@ class TruncateField(FieldStage):
         { class: TruncateField, source: body, maxSize: 10000 }
     """
 
+    stateless = True
+
     source: str
     """Field to read."""
     max_size: int = setting(ge=0)
