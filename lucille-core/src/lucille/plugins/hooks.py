@@ -112,13 +112,16 @@ def _installed_modules() -> list[object]:
 class _GuardedPlugin:
     """Holds a guarded copy of each of a plugin's hook functions."""
 
+    def __dir__(self) -> list[str]:
+        return list(vars(self))  # pluggy looks closely at each name, and every run registers the plugins anew.
+
 
 def _guarded_copy(plugin: object, manager: pluggy.PluginManager) -> _GuardedPlugin:
     """A copy of a plugin whose hooks never raise. pluggy ends a call at an exception, and skips the other plugins."""
     copy = _GuardedPlugin()
     plugin_name = getattr(plugin, "__name__", type(plugin).__name__)
     for name in dir(plugin):
-        if manager.parse_hookimpl_opts(plugin, name) is not None:
+        if not name.startswith("__") and manager.parse_hookimpl_opts(plugin, name) is not None:
             guard = _Guard(getattr(plugin, name), f"{name} of {plugin_name}")
             setattr(copy, name, guard.as_function())
     return copy

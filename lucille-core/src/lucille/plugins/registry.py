@@ -31,7 +31,7 @@ def _all_entry_points() -> "EntryPoints":
 
 def installed(group: str) -> list["EntryPoint"]:
     """The entry points of a group, the core's first."""
-    points = _all_entry_points().select(group=group)
+    points = [point for point in _all_entry_points() if point.group == group]
     return sorted(points, key=lambda point: (not _is_core(point), point.name, point.value))
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import inspect
 import sys
 import sysconfig
@@ -47,7 +48,8 @@ def user_code(code: object) -> str | None:
     return "\0".join(sources.values())
 
 
-def _imported_names(source: str, package: str) -> list[str]:
+@functools.lru_cache(maxsize=256)
+def _imported_names(source: str, package: str) -> tuple[str, ...]:
     names = []
     with contextlib.suppress(SyntaxError, ImportError):  # The run itself reports a module that cannot be imported.
         for node in ast.walk(ast.parse(source)):
@@ -59,7 +61,7 @@ def _imported_names(source: str, package: str) -> list[str]:
                     names += [f"{base}.{alias.name}" for alias in node.names]
                 case ast.Call(args=[ast.Constant(value=str(name)), *_]) if _is_import_call(node):
                     names.append(resolve_name(name, package))
-    return names
+    return tuple(names)
 
 
 def _is_import_call(call: ast.Call) -> bool:
