@@ -1,6 +1,7 @@
 import sqlite3
-import threading
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,8 +23,10 @@ def state(tmp_path):
         yield state
 
 
-def test_a_job_waits_for_another_that_is_creating_the_store(other_job, state):
-    threading.Timer(0.2, other_job.rollback).start()
+def test_a_job_waits_for_another_that_is_creating_the_store(other_job, state, monkeypatch):
+    # The other job is done as soon as this one waits for it.
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda seconds: other_job.rollback())
+    monkeypatch.setattr("lucille.components.write_ahead_log.time", clock)
     state.hold("this run", create=True)
     assert state.query("PRAGMA journal_mode") == [("wal",)]
 

@@ -149,10 +149,19 @@ class Deployment:
             partitions = [TopicPartition(topic, number) for number in _partitions(consumer, topic)]
             return sum(max(0, each.offset) for each in consumer.committed(partitions, PATIENCE))
 
-    def members(self):
+    def outlast_a_member_that_does_not_poll(self, topic):
+        """Joins another group with the same limit on the time between polls, and waits until it is expelled."""
+        group, limit = f"{self.name}-idle", self.config["kafka"]["maxPollIntervalSecs"] * 1000
+        settings = {"group.id": group, "max.poll.interval.ms": limit, "session.timeout.ms": limit}
+        with closing(self._consumer(**settings, **{"auto.offset.reset": "earliest"})) as consumer:
+            consumer.subscribe([topic])
+            until(lambda: consumer.poll(0.1))
+            until(lambda: not self.members(group))
+
+    def members(self, name=None):
         """For each member of the group, how many partitions it has."""
-        admin = AdminClient(self.client)
-        group = admin.describe_consumer_groups([self.name])[self.name].result()
+        admin, name = AdminClient(self.client), name or self.name
+        group = admin.describe_consumer_groups([name])[name].result()
         return {each.client_id: len(each.assignment.topic_partitions) for each in group.members}
 
     def _consumer(self, **more):

@@ -1,7 +1,6 @@
 """Processes, the broker and the index die, and members come and go."""
 
 import signal
-import time
 
 import pytest
 from deployment import counts, until
@@ -64,7 +63,7 @@ def test_polling_goes_on_during_a_slow_document_and_nothing_after_it_is_committe
     site.produce(site.source, {"id": "slow", "waitFor": "go"}, *({"id": each} for each in ids[1:]))
     worker = site.start("worker-indexer")
     until(site.index_size)
-    time.sleep(4)
+    site.outlast_a_member_that_does_not_poll(site.source)
     assert site.committed(site.source) == 0
     (site.folder / "go").touch()
     until(lambda: site.committed(site.source) == len(ids))

@@ -69,7 +69,7 @@ def test_an_outage_is_retried_and_then_ends_the_run(stage, server):
     server.fault = lambda request: Response(statuses.pop()) if statuses and "/list" in request.target else None
     started = start_stage({**stage, "maxRetries": 0, "retryWait": 0})
     assert list(started.process_document(Document("doc1", gone=True)))
-    server.fault = lambda request: Response(503)
+    server.fault = lambda request: Response(503, headers={"Retry-After": "0"})
     with pytest.raises(StageError) as raised:
         list(started.process_document(Document("doc1", gone=True)))
     started.stop()

@@ -89,7 +89,8 @@ def test_no_request_passes_pinecones_limits(server, count, dimension):
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_passing_fault_is_retried(server, status):
     # More often than the client tries by itself.
-    server.fault = lambda request: Response(status) if 0 < len(list(filter(is_write, server.requests))) <= 5 else None
+    refusal = Response(status, headers={"Retry-After": "0"})
+    server.fault = lambda request: refusal if 0 < len(list(filter(is_write, server.requests))) <= 5 else None
     ingest(server).raise_for_status()
     assert sorted(server.namespaces["default"]) == ["a", "b"]
 
