@@ -21,6 +21,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 ROOT = Path(__file__).parent
 WHEELS = ROOT / "dist"
 OUTCOMES = ROOT / "build" / "outcomes"
+BYTECODE = ROOT / "build" / "bytecode"
 CONSTRAINTS = ROOT / "constraints.txt"
 EXCLUDES = ROOT / ".ci" / "excludes.txt"
 FOLDERS = {
@@ -43,6 +44,15 @@ TOOLS = {
     "release": ["twine>=6"],
     "benchmark": ["numpy", "psutil", "tantivy"],
 }
+# Starting the builder takes longer than a build, so one process does them all.
+BUILD_WHEELS = """
+import os, sys
+from hatchling.build import build_wheel
+
+for folder in sys.argv[2:]:
+    os.chdir(folder)
+    build_wheel(sys.argv[1])
+"""
 
 
 # What the distributions require
@@ -113,8 +123,25 @@ def use_conda_python(session: nox.Session, *packages: str) -> None:
     session.run_install(nox.virtualenv.UV, "venv", *options, session.virtualenv.location, external=True)
 
 
+def share_bytecode(session: nox.Session, versions: str = "pinned") -> None:
+    """Lets the environments that have the same versions compile each library once, and not once each.
+
+    Python keeps bytecode under its prefix by the source's path, so each environment's place there links to one folder.
+    uv gives them all the same files. Bytecode that was made from another file is never used, but made anew.
+    """
+    for libraries in Path(session.virtualenv.location).resolve().glob("lib/python*/site-packages"):
+        link = BYTECODE / libraries.relative_to(libraries.anchor)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        (BYTECODE / versions).mkdir(exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(BYTECODE / versions)
+        session.env["PYTHONPYCACHEPREFIX"] = str(BYTECODE)
+
+
 def install_for_tests(session: nox.Session, name: str) -> None:
     """Installs a distribution alone, checks that its components load, and then adds what its tests need."""
+    if name not in NEEDS_TORCH:  # torch comes with its bytecode.
+        share_bytecode(session)
     install(session, name)
     session.run("python", ROOT / "tests" / "load_entry_points.py")
     install(session, name, "lucille-testing", *group(name, "test"))
@@ -133,13 +160,20 @@ def for_each(names: list[str]):
 def wheels(session: nox.Session) -> None:
     """Builds every distribution."""
     shutil.rmtree(WHEELS, ignore_errors=True)
+    shutil.rmtree(BYTECODE, ignore_errors=True)
     install(session, *TOOLS["wheels"])
-    for folder in FOLDERS.values():
-        with session.chdir(folder):
-            session.run("hatchling", "build", "--target", "wheel", "--directory", WHEELS, log=False, silent=True)
+    session.run("python", "-c", BUILD_WHEELS, WHEELS, *FOLDERS.values(), log=False)
 
 
-# The quick sessions, which need only Python
+# The quick sessions, which need only Python. The long ones come first, so that no core is idle at the end.
+
+
+@nox.session(requires=["wheels"], allow_parallel=True)
+def project(session: nox.Session) -> None:
+    """Tests what spans the distributions, with all of them installed: the docs, the README and the catalogue."""
+    install(session, *FOLDERS, *TOOLS["project"])
+    share_bytecode(session)
+    session.run("pytest", "-q", "tests", *session.posargs)
 
 
 @nox.session(requires=["wheels"], allow_parallel=True)
@@ -153,13 +187,6 @@ def quick(session: nox.Session, name: str) -> None:
         run_pytest(session, name, "--no-servers")
     else:
         run_pytest(session, name, "--no-servers", f"--write-outcomes={record}")
-
-
-@nox.session(requires=["wheels"], allow_parallel=True)
-def project(session: nox.Session) -> None:
-    """Tests what spans the distributions, with all of them installed: the docs, the README and the catalogue."""
-    install(session, *FOLDERS, *TOOLS["project"])
-    session.run("pytest", "-q", "tests", *session.posargs)
 
 
 @nox.session(allow_parallel=True)
@@ -220,6 +247,7 @@ def tests(session: nox.Session, name: str) -> None:
 @for_each(LIGHT)
 def lowest(session: nox.Session, name: str) -> None:
     """Runs the quick tests with the lowest version of each dependency that a distribution allows."""
+    share_bytecode(session, "lowest")
     extras = list(pyproject(name)["project"].get("optional-dependencies", {}))
     ours = from_wheels(name)
     direct = requirements_of(name, extras)
