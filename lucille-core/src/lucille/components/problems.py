@@ -1,6 +1,5 @@
 """Turns what pydantic found into messages for people. None repeats a value, as it may be a secret."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -23,6 +22,8 @@ _MESSAGES = {
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or "" if none is near."""
+    import difflib  # A config without mistakes needs none of it.
+
     by_plain_form = {_plain_form(candidate): candidate for candidate in known}
     nearest = difflib.get_close_matches(_plain_form(word), by_plain_form, n=1, cutoff=0.7)
     return f' Did you mean "{by_plain_form[nearest[0]]}"?' if nearest else ""

@@ -4,8 +4,8 @@ import copy
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self, dataclass_transform, get_origin
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, dataclass_transform, get_args, get_origin
 
 import pydantic
 from pydantic.alias_generators import to_camel
@@ -19,6 +19,8 @@ from lucille.errors import ConfigError
 
 FieldName = Annotated[str, pydantic.AfterValidator(check_writable)]
 """The type of a setting that names a field to write or remove: reserved and empty names are refused."""
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _CONFIG = pydantic.ConfigDict(
     alias_generator=to_camel,
@@ -47,6 +49,12 @@ def setting(
     return pydantic.Field(default, **constraints)
 
 
+def _with_signature(function: F) -> F:
+    """Notes a validator's signature, which pydantic would otherwise work out again for each setting of each class."""
+    function.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+    return function
+
+
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Settings:
     """A block of settings: each annotated attribute is one, and constructing the class validates them.
@@ -56,6 +64,7 @@ class Settings:
     """
 
     __pydantic_fields__: ClassVar[dict[str, FieldInfo]]
+    __pydantic_complete__: ClassVar[bool]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -77,9 +86,8 @@ class Settings:
         """The settings by attribute name. A field's `alias` is its config key."""
         if not pydantic.dataclasses.is_pydantic_dataclass(cls):
             return {}
-        # The validator is built at first use, to keep imports fast. That puts pydantic's __init__ back.
-        if pydantic.dataclasses.rebuild_dataclass(cls, _parent_namespace_depth=0):
-            cls.__init__ = _construct  # type: ignore[method-assign, assignment]
+        if not cls.__pydantic_complete__:
+            _build_validator(cls)
         return cls.__pydantic_fields__
 
     @classmethod
@@ -137,8 +145,27 @@ class Settings:
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
+    @_with_signature
     def _coerce(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
         return coerce(value, cls.__pydantic_fields__[str(info.field_name)].annotation)
+
+
+def _build_validator(cls: type[Settings], holders: tuple[type, ...] = ()) -> None:
+    """It is built at first use, to keep imports fast. `holders` are the classes that wait for this one."""
+    # pydantic reuses the schema of a nested block that is built, such as that of every stage's `conditions`.
+    for field in cls.__pydantic_fields__.values():
+        for block in _blocks_in(field.annotation):
+            if not block.__pydantic_complete__ and block not in (cls, *holders):
+                _build_validator(block, (cls, *holders))
+    pydantic.dataclasses.rebuild_dataclass(cls, _parent_namespace_depth=0)  # type: ignore[arg-type]
+    cls.__init__ = _construct  # type: ignore[method-assign, assignment]  # pydantic has put its own back.
+
+
+def _blocks_in(annotation: Any) -> Iterator[type[Settings]]:
+    if isinstance(annotation, type) and issubclass(annotation, Settings) and annotation is not Settings:
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _blocks_in(argument)
 
 
 def _declared_settings(cls: type) -> list[str]:

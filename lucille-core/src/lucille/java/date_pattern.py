@@ -13,8 +13,6 @@ _ENDS_IN_UTC = re.compile(r"(?:Z|UTC|GMT)'$")
 _SMALLER_UNITS = re.compile(r"(?:[:.,][0-9]+)*")
 _HALF_DAY = r"(?<![^\W\d])(?i:[ap]\.? ?m)\b|^\s*[aApP]\b|[上下]午|午[前後]"
 _ZONE = r"^[\s,(\[]*(?:[-+−] ?[0-9]|[A-Z]{1,5}(?![^\W\d])|(?i:z|utc|gmt)\b)|[A-Z][a-z]+/[A-Z]|\w [Tt]ime\b"
-_changes_time = re.compile(_HALF_DAY).search
-_changes_zone = re.compile(_ZONE).search
 
 
 class DatePattern(FromText):
@@ -55,13 +53,13 @@ class DatePattern(FromText):
             return None
         if not self._has_time:
             return instant
-        if _changes_time(rest):
+        if re.search(_HALF_DAY, rest):
             return None
         groups = zip(self._groups, match.groups(), strict=True)
         if self._is_utc or any(found and field in ("offset", "zone") for (field, _), found in groups):
             return None if re.match("[-+:/][0-9A-Za-z]", rest) else instant
         rest = _SMALLER_UNITS.sub("", rest, count=1)
-        if not _changes_zone(rest):
+        if not re.search(_ZONE, rest):
             return instant
         try:
             return instant if instant == self._instant(match, time_zone(rest.strip())) else None

@@ -7,13 +7,13 @@ import functools
 import re
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 Ranges = tuple[tuple[int, int], ...]
 
 
-@dataclass(frozen=True)
-class Characters:
+class Characters(Struct, frozen=True):
     """Matches one character: one in the sorted `ranges`, or in `formula`, a set as the regex package writes it."""
 
     ranges: Ranges = ()

@@ -2,46 +2,41 @@
 
 import bisect
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lucille.java.regexes.characters import Characters
 
 
-@dataclass(frozen=True)
-class Sequence:
+class Sequence(Struct, frozen=True):
     items: tuple["Node", ...]
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     options: tuple["Node", ...]
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     opener: str
     """As Python writes it, such as `(` or `(?<=`."""
     body: "Node"
 
 
-@dataclass(frozen=True)
-class Repeat:
+class Repeat(Struct, frozen=True):
     body: "Node"
     least: int
     most: int | None
     lazy: bool = False
 
 
-@dataclass(frozen=True)
-class Anchor:
+class Anchor(Struct, frozen=True):
     """A test of the position that takes constant time. `for_re` is a quicker spelling that only `re` reads rightly."""
 
     source: str
     for_re: str = ""
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """Matches in one way only, but at any length: a back reference or a grapheme."""
 
     source: str
