@@ -179,3 +179,14 @@ def test_a_copy_has_the_settings_and_none_of_the_resources(duplicate):
 def test_using_the_context_too_early_says_what_to_do():
     with pytest.raises(LucilleError, match=r"no context yet: use it in check\(\) or later"):
         _ = Sample().context
+
+
+def test_a_block_may_hold_blocks_of_its_own_kind():
+    class Folder(Settings):
+        depth: int
+        folders: list["Folder"] = []
+
+    class Shelf(Settings):
+        top: Folder
+
+    assert Shelf.from_config({"top": {"depth": "1", "folders": [{"depth": "2"}]}}).top.folders[0].depth == 2

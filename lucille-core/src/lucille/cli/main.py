@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from lucille.cli.java_arguments import translate
+from lucille.cli.process import OWN_PROCESS
 from lucille.components.problems import did_you_mean
 from lucille.errors import ConfigError, LucilleError
 from lucille.plugins.catalog import install_hint
@@ -90,9 +91,4 @@ def main() -> None:
     gc.set_threshold(50_000)  # Documents are many and hold no cycles.
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # An id may hold anything.
-    arguments = translate(sys.argv[1:])
-    if arguments[:1] == ["run"]:
-        from lucille.cli.run import prepare_lanes
-
-        prepare_lanes()
-    lucille.main(arguments, prog_name="lucille")
+    lucille.main(translate(sys.argv[1:]), prog_name="lucille", obj=OWN_PROCESS)

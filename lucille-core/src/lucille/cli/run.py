@@ -1,27 +1,24 @@
 """`lucille run`."""
 
-import gc
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from lucille.cli.config_argument import ConfigArgument, takes_config
+from lucille.cli.process import OWN_PROCESS
 from lucille.cli.running import carry_out, takes_output_options
+from lucille.cli.spares import prepare_lanes
 from lucille.cli.transport_options import takes_transport
 from lucille.components.indexer import Indexer
 from lucille.components.problems import did_you_mean
-from lucille.components.stage import Stage
-from lucille.config.loading import load_run_config
+from lucille.config.loading import read_source
 from lucille.config.run_config import RunConfig
-from lucille.plugins.registry import installed
-from lucille.runtime.lanes.spawning import dismiss_spares, fork_spares
+from lucille.config.validation import validate
+from lucille.runtime.lanes.spawning import dismiss_spares
 from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 from lucille.runtime.transport import Transport
-from lucille.system import available_cores
-
-_MOST_SPARES = 8
 
 
 @click.command()
@@ -53,7 +50,10 @@ def run(
     Exit codes: 0 success; 1 the run failed; 2 bad config or usage;
     3 more documents failed than runner.allowedFailures; 130 or 143 after a signal.
     """
-    config = load_run_config(conf.path, conf.overrides)
+    source, path = read_source(conf.path, conf.overrides)
+    if click.get_current_context().obj is OWN_PROCESS:
+        prepare_lanes(source.values)
+    config = validate(source, path)
     transport.check(config)
     dismiss_spares(keep=0 if plan or transport.indexes_elsewhere else _processes_wanted(config))
     if rebuild:
@@ -74,13 +74,6 @@ def run(
         show_plan(config, options, **output)
     else:
         carry_out(run_config, config, options, conf, **output)
-
-
-def prepare_lanes() -> None:
-    """Call it first: lanes that are forked now have the runtime and the list of plugins, and nothing of the user's."""
-    installed(Stage.entry_point_group)
-    gc.freeze()  # A collection would copy every page that they share.
-    fork_spares(min(available_cores(), _MOST_SPARES))
 
 
 def _processes_wanted(config: RunConfig) -> int:

@@ -87,7 +87,7 @@ class Settings:
         if not pydantic.dataclasses.is_pydantic_dataclass(cls):
             return {}
         if not cls.__pydantic_complete__:
-            _build_validator(cls)
+            _build_validator(cls)  # type: ignore[arg-type]
         return cls.__pydantic_fields__
 
     @classmethod
