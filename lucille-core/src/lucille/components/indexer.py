@@ -88,6 +88,10 @@ class Indexer(LaneComponent):
     """True where only one instance may write, as to a file. The runner's instance then serves the whole run."""
     default_batch_size: ClassVar[int] = 100
     """How many operations a call gets where `indexer.batchSize` does not say."""
+    batch_grace_seconds: ClassVar[float] = 0
+    """How long a batch may go on filling after `indexer.batchTimeout`, while documents keep coming at that pace."""
+    least_in_flight: ClassVar[int] = 0
+    """How many documents may at least be in flight where `publisher.queueCapacity` does not say."""
     persists: ClassVar[bool] = True
     """False where nothing that it wrote can be taken out again, as from a log. Stale children are then left alone."""
 

@@ -88,17 +88,18 @@ class PublisherOptions(Settings):
     """How much may be in flight between a connector and the index."""
 
     queue_capacity: int | None = setting(None, gt=0)
-    """The most published documents in flight. The default is 10,000, or 2,500 for each lane if that is more."""
+    """The most published documents in flight. The default is 10,000 (30,000 for the embedded index), or 2,500 for
+    each lane if that is more."""
     max_pending_docs: Annotated[int, AfterValidator(_check_pending)] = -1
     """If positive, it takes the place of `queueCapacity`."""
     max_pending_bytes: int | None = setting(None, gt=0)
     """The most bytes of published documents in flight. The default is 32 MiB for each lane. A larger document goes
     alone."""
 
-    def most_documents(self, lanes: int) -> int:
+    def most_documents(self, lanes: int, least: int = 0) -> int:
         if self.max_pending_docs > 0:
             return self.max_pending_docs
-        return self.queue_capacity or max(10_000, 2_500 * lanes)
+        return self.queue_capacity or max(10_000, 2_500 * lanes, least)
 
     def most_bytes(self, lanes: int) -> int:
         return self.max_pending_bytes or 32 * 2**20 * lanes

@@ -27,7 +27,8 @@ class Outbox:
     ) -> None:
         self._transport = transport
         self._on_seal = on_seal
-        self._max_count = options.most_documents(transport.job.lanes)
+        least = transport.job.indexer.cls.least_in_flight if transport.job.indexer else 0
+        self._max_count = options.most_documents(transport.job.lanes, least)
         self._max_bytes = options.most_bytes(transport.job.lanes)
         # Every lane can have one batch in hand and one waiting, with room to spare for the indexers.
         shares = 4 * transport.job.lanes
