@@ -1,12 +1,17 @@
 """What an indexer is handed, and what becomes of its answers."""
 
+import queue
 import threading
 from collections.abc import Callable
 
 import pytest
 
 import lucille
-from lucille import Delete, DeleteByField, Failure, Indexer, IndexerError, Upsert
+from lucille import Delete, DeleteByField, Document, Failure, Indexer, IndexerError, IndexingOptions, Upsert
+from lucille.plugins.context import Blueprint
+from lucille.plugins.environment import Environment
+from lucille.runtime.indexing.thread import IndexerThread
+from lucille.runtime.protocol.messages import Chunk
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -77,6 +82,43 @@ def test_a_batch_that_does_not_fill_is_sent_in_time():
 
     run = Run(trickle(), lambda ids: arrived.set(), batchTimeout=10)
     assert (run.calls, run.result.status) == (["a", "b"], "success")
+
+
+def test_a_batch_goes_on_filling_within_the_grace_until_documents_stop_coming(monkeypatch):
+    monkeypatch.setattr(Answering, "batch_grace_seconds", 600)
+    calls = queue.SimpleQueue()
+    indexer = Answering(answer=lambda operations: calls.put("".join(each.id for each in operations)))
+    environment = Environment(indexing=IndexingOptions(batch_timeout=0))
+    thread = IndexerThread(Blueprint(Answering, instance=indexer), environment)
+    for number, letter in enumerate("abc"):
+        thread.put(Chunk(number, [0], [Document(letter)]))
+    thread.start()
+    assert calls.get(timeout=60) == "abc"
+    thread.stop()
+
+
+def test_a_batch_is_sent_at_the_end_of_the_grace_though_documents_keep_coming(monkeypatch):
+    monkeypatch.setattr(Answering, "batch_grace_seconds", 0.01)
+    arrived = threading.Event()
+    indexer = Answering(answer=lambda operations: arrived.set())
+    environment = Environment(indexing=IndexingOptions(batch_timeout=0))
+    thread = IndexerThread(Blueprint(Answering, instance=indexer), environment)
+
+    def keep_busy():
+        if not arrived.is_set():
+            thread.put(keep_busy)
+
+    thread.put(Chunk(0, [0], [Document("a")]))
+    thread.put(keep_busy)
+    thread.start()
+    assert arrived.wait(60)
+    thread.stop()
+
+
+def test_an_indexer_may_ask_for_more_documents_in_flight(monkeypatch):
+    monkeypatch.setattr(Answering, "least_in_flight", 30_000)
+    run = Run([{"id": str(number)} for number in range(15_000)], batchSize=15_000)
+    assert (len(run.calls), len(run.operations)) == (1, 15_000)
 
 
 def test_each_index_has_its_own_batches():

@@ -22,8 +22,8 @@ FULLTEXT_TABLE = (
     # It gets finished terms, so its tokenizer only has to split them at spaces.
     """CREATE VIRTUAL TABLE fulltext USING fts5(
         title, body, labels, content = '', tokenize = "ascii tokenchars '+#_'")""",
-    # Each batch makes one segment. Merging sixteen at a time, not four, rewrites the terms half as often.
-    "INSERT INTO fulltext (fulltext, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 64)",
+    # Each batch makes one segment. Merging 32 at a time, not four, rewrites the terms less than half as often.
+    "INSERT INTO fulltext (fulltext, rank) VALUES ('hashsize', 16777216), ('automerge', 32), ('crisismerge', 64)",
 )
 _TABLES = (
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",

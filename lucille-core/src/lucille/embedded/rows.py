@@ -28,7 +28,7 @@ _TIMES = (datetime.date, datetime.time, datetime.timedelta)
 _SPELT_HALF = re.compile("\ufffd(d[89a-f][0-9a-f]{2})")
 
 
-class Vector(Struct, gc=False):
+class Vector(Struct, gc=False, array_like=True):
     """One row of the table `vectors`."""
 
     child: int
@@ -37,7 +37,7 @@ class Vector(Struct, gc=False):
     data: bytes
 
 
-class Row(Struct, gc=False):
+class Row(Struct, gc=False, array_like=True):
     """A document, ready to be written."""
 
     id: str

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import msgspec
 from pydantic import field_validator
 
 from lucille import (
@@ -26,6 +27,9 @@ from lucille.embedded.format import DEFAULT_INDEX, connect, is_empty, read_meta
 from lucille.embedded.rows import Row, RowMaker, original_id, stored_id, valid_unicode
 from lucille.embedded.texts import DEFAULT_TITLE_FIELDS, Recipe
 from lucille.embedded.writer import EmbeddedWriter
+
+_pack_row = msgspec.msgpack.Encoder().encode
+_unpack_row = msgspec.msgpack.Decoder(Row).decode
 
 _IDS_PER_PAGE = 5000
 _ISO_639_1 = frozenset(
@@ -51,7 +55,10 @@ class SQLiteIndexer(Indexer):
     config_key = "sqlite"
     supports = frozenset({Upsert, Delete, DeleteByField})
     single_writer = True
-    default_batch_size = 4096
+    # Each transaction costs a segment of the full-text index. The lanes fill the next while one is written.
+    default_batch_size = 10_000
+    batch_grace_seconds = 1
+    least_in_flight = 3 * default_batch_size
 
     path: str = setting("lucille.db", min_length=1)
     """The index file. It is created, with its folders, if it is missing, and only its owner can then read it."""
@@ -109,8 +116,8 @@ class SQLiteIndexer(Indexer):
         with self._explained():
             self._opened()
 
-    def render(self, upsert: Upsert) -> Row:
-        return self._rows.row(upsert)
+    def render(self, upsert: Upsert) -> bytes:
+        return _pack_row(self._rows.row(upsert))  # Bytes pickle several times faster than a Row.
 
     def send_to_index(self, operations: Sequence[Operation]) -> list[Failure]:
         rows, deleted_ids, failures = [], [], []
@@ -118,7 +125,8 @@ class SQLiteIndexer(Indexer):
             for position, operation in enumerate(operations):
                 if isinstance(operation, Upsert):
                     try:
-                        rows.append(operation.rendered or self.render(operation))
+                        packed = operation.rendered
+                        rows.append(_unpack_row(packed) if packed else self._rows.row(operation))
                     except ValueError as error:
                         failures.append(Failure(position, str(error)))
                 elif isinstance(operation, Delete):

@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from lucille.plugins.context import Blueprint, release
 from lucille.plugins.environment import Environment
 from lucille.runtime.indexing.batcher import IndexBatcher, Prepared
 from lucille.runtime.indexing.retry_policy import RetryPolicy
-from lucille.runtime.protocol.batch import Receipt
+from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Chunk, Failed, Flush, Reporter
 from lucille.state.ledger.rows import Address
@@ -36,9 +37,13 @@ class IndexerThread:
         self._abandoned = threading.Event()
         self._environment = environment
         self._policy = RetryPolicy(environment.indexing, self._abandoned)
+        # A lane's batch comes as two messages, so half of the window that the indexer asks for may wait here.
+        backlog = max(backlog, (self.indexer or Indexer).least_in_flight // MAX_BATCH_SIZE)
         self._inbox: queue.Queue[_Message | None] = queue.Queue(backlog)
         self._report: Reporter = lambda report: None
         self._batcher = IndexBatcher(self.indexer, environment.indexing, self._policy, self._report)
+        self._grace_seconds = self.indexer.batch_grace_seconds if self.indexer else 0
+        self._last_on_time = time.monotonic()
         self._started = False
         self._has_answered = False
         self._stop_error: BaseException | None = None
@@ -166,7 +171,7 @@ class IndexerThread:
         flushing = False
         while not self._abandoned.is_set():
             try:
-                message = self._inbox.get(timeout=self._batcher.seconds_until_due())
+                message = self._inbox.get(timeout=self._seconds_to_wait())
             except queue.Empty:
                 message = None
             if isinstance(message, Chunk | Prepared):
@@ -180,4 +185,17 @@ class IndexerThread:
                 message()
             if flushing and self._inbox.empty():
                 self._batcher.send_all()
+            self._send_due(is_busy=message is not None)
+
+    def _seconds_to_wait(self) -> float | None:
+        seconds = self._batcher.seconds_until_due()
+        if seconds is not None and self._grace_seconds:
+            return min(self._environment.indexing.batch_timeout / 1000, seconds + self._grace_seconds)
+        return seconds
+
+    def _send_due(self, *, is_busy: bool) -> None:
+        """Sends the batches that have waited long enough, unless more is coming and the indexer's grace lasts."""
+        is_in_grace = is_busy and time.monotonic() - self._last_on_time < self._grace_seconds
+        if not (is_in_grace and self._batcher.seconds_until_due() == 0):
             self._batcher.send_due()
+            self._last_on_time = time.monotonic()
