@@ -162,3 +162,17 @@ def test_unknown_zone_ids(zone_id):
 def test_an_abbreviation_is_answered_with_its_region():
     with pytest.raises(ValueError, match="America/Los_Angeles"):
         time_zone("PST")
+
+
+@pytest.mark.parametrize(
+    ("text", "instant"),
+    [
+        ("5 Mar 2024 14:30", "2024-03-05T14:30:00Z"),
+        ("5 Mar 2024 24:00", "2024-03-06T00:00:00Z"),
+        ("5 Mar 2024", "2024-03-05T00:00:00Z"),
+        ("2024", "2024-01-01T00:00:00Z"),
+        ("30 Feb 2024 14:30", None),
+    ],
+)
+def test_a_pattern_of_plain_fields_still_has_optional_sections_and_an_end_of_day(text, instant):
+    assert DatePattern("[d MMM ]yyyy[ HH:mm]").parse(text, UTC) == instant

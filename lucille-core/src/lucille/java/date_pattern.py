@@ -1,6 +1,7 @@
 """The patterns of Java's DateTimeFormatter, for reading dates."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
@@ -9,10 +10,13 @@ from lucille.java.from_text import FromText
 from lucille.java.text import format_instant
 from lucille.java.zones import time_zone
 
+_PLAIN_FIELDS = ("year", "month", "day", "hour", "minute", "second")
 _ENDS_IN_UTC = re.compile(r"(?:Z|UTC|GMT)'$")
 _SMALLER_UNITS = re.compile(r"(?:[:.,][0-9]+)*")
 _HALF_DAY = r"(?<![^\W\d])(?i:[ap]\.? ?m)\b|^\s*[aApP]\b|[上下]午|午[前後]"
 _ZONE = r"^[\s,(\[]*(?:[-+−] ?[0-9]|[A-Z]{1,5}(?![^\W\d])|(?i:z|utc|gmt)\b)|[A-Z][a-z]+/[A-Z]|\w [Tt]ime\b"
+
+_Convert = Callable[[str], Any]
 
 
 class DatePattern(FromText):
@@ -34,6 +38,7 @@ class DatePattern(FromText):
         except ValueError as error:
             raise ValueError(f'cannot use the date pattern "{source}": {error}') from None
         self._groups = [(element.field, element.convert) for element in elements]
+        self._plain_groups = _plain_groups(self._groups)
         self._has_time = resolve.has_time([element.field for element in elements])
         self._is_utc = self._has_time and bool(_ENDS_IN_UTC.search(source))
 
@@ -69,8 +74,14 @@ class DatePattern(FromText):
     def _instant(self, match: re.Match[str] | None, zone: tzinfo | None) -> str | None:
         if match is None:
             return None
-        fields: dict[str, Any] = {}
         zone = UTC if self._is_utc else zone
+        if self._plain_groups and None not in match.groups():
+            try:
+                numbers = [convert(match[group]) for group, convert in self._plain_groups]
+                return _format(datetime(*numbers, tzinfo=zone), 0)  # type: ignore[arg-type, misc]
+            except (ValueError, OverflowError):
+                pass  # It may still be a date, as with 24:00.
+        fields: dict[str, Any] = {}
         try:
             for (field, convert), text in zip(self._groups, match.groups(), strict=True):
                 if text is not None and fields.setdefault(field, value := convert(text)) != value:
@@ -81,7 +92,19 @@ class DatePattern(FromText):
             local = datetime(day.year, day.month, day.day, tzinfo=zone) + timedelta(0, seconds)
             if "zone" in fields and local.replace(fold=1).tzname() in set(match.groups()) - {local.tzname()}:
                 local = local.replace(fold=1)  # In the hour that repeats in autumn, `EST` is the second one.
-            # By way of a timestamp, since `astimezone` resolves a gap in the machine's own zone backwards.
-            return format_instant(local if zone else datetime.fromtimestamp(local.timestamp(), UTC), nanosecond)
+            return _format(local, nanosecond)
         except (ValueError, OverflowError):
             return None
+
+
+def _plain_groups(groups: list[tuple[str, _Convert]]) -> list[tuple[int, _Convert]]:
+    """The number and converter of each group in the order of `datetime`'s arguments, if that is all that they hold."""
+    by_field = {field: (number, convert) for number, (field, convert) in enumerate(groups, start=1)}
+    wanted = _PLAIN_FIELDS[: len(groups)]
+    is_plain = 3 <= len(groups) == len(wanted) and by_field.keys() == set(wanted)
+    return [by_field[field] for field in wanted] if is_plain else []
+
+
+def _format(local: datetime, nanosecond: int) -> str:
+    # By way of a timestamp, since `astimezone` resolves a gap in the machine's own zone backwards.
+    return format_instant(local if local.tzinfo else datetime.fromtimestamp(local.timestamp(), UTC), nanosecond)
