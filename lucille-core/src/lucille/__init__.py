@@ -12,13 +12,14 @@ from lucille.components.connections import ask_index, connection_failure, is_tls
 from lucille.components.connector import Connector, Item, Publisher, Remembered
 from lucille.components.context import Context
 from lucille.components.field_stage import Fields, FieldStage
-from lucille.components.file_reading import Encoding, publish_file, seekable
-from lucille.components.files import Fetcher, FileHandler, Packed, Rejected
+from lucille.components.file_reading import Encoding, local_path_of, publish_file, seekable
+from lucille.components.files import Fetcher, FileHandler
 from lucille.components.indexer import Delete, DeleteByField, Failure, Indexer, Operation, StoredId, Upsert
 from lucille.components.indexing_options import IndexingOptions
 from lucille.components.new_fields import NewField, NewFields
 from lucille.components.paired_fields import PairedFields
 from lucille.components.rate_limit import RateLimiter
+from lucille.components.records import Packed, Rejected, Split
 from lucille.components.search import EmbeddingStage, Hit, SearchQuery
 from lucille.components.settings import FieldName, Settings, setting
 from lucille.components.stage import Stage
@@ -34,6 +35,7 @@ from lucille.errors import (
     IndexerError,
     LucilleError,
     RunStopped,
+    SourceChanged,
     StageError,
     StateError,
 )
@@ -124,6 +126,8 @@ __all__ = [
     "SearchIndex",
     "SearchQuery",
     "Settings",
+    "SourceChanged",
+    "Split",
     "Stage",
     "StageError",
     "StageResult",
@@ -147,6 +151,7 @@ __all__ = [
     "install_hint",
     "is_tls_failure",
     "load_config",
+    "local_path_of",
     "mask_urls",
     "open_index",
     "parse_path",

@@ -4,6 +4,7 @@ LucilleError
 ├── ConfigError
 ├── ConnectorError
 ├── IndexerError
+├── SourceChanged
 ├── StageError
 └── StateError
 """
@@ -66,6 +67,10 @@ class ConfigError(LucilleError, ValueError):
 
 class ConnectorError(LucilleError):
     """A connector cannot read its source. The run fails."""
+
+
+class SourceChanged(LucilleError):
+    """A split's source is no longer what the split describes. Its item is read again in the next run."""
 
 
 class StageError(LucilleError):

@@ -15,17 +15,42 @@ from lucille.runtime.replay import dead_letters_of
 
 COMPONENTS = """
     import json, os, random, sqlite3, time
+    from dataclasses import dataclass
     from lucille import *
+
+    @dataclass(frozen=True, kw_only=True)
+    class Lines(Split):
+        text: str
+
+        def read(self, context):
+            time.sleep(random.choice([0, 0, 0.005]))  # Splits are read out of order.
+            return unpack(self.text.splitlines())
+
+    def unpack(texts):
+        lines = map(json.loads, texts)
+        return [Rejected(line["id"], "unreadable") if line["do"] == "reject" else line for line in lines]
 
     class Script(Connector):
         lines: list[dict]
+        ways: list[str] = ["publish"]
 
         def execute(self, publisher):
-            for line in self.lines:
-                if line["do"] == "publisher.delete":
-                    publisher.delete(line["id"])
+            rng, lines = random.Random(len(self.lines)), self.lines.copy()
+            while lines:
+                way, longest, run = rng.choice(self.ways), rng.choice([1, 5, 30]), []
+                while lines and lines[0]["do"] != "publisher.delete" and len(run) < longest:
+                    run.append(lines.pop(0))
+                texts = list(map(json.dumps, run))
+                if not run:
+                    publisher.delete(lines.pop(0)["id"])
+                elif way == "split":
+                    size = len(run) * rng.choice([1, 10**5, 10**5, 10**7])
+                    publisher.publish_split(Lines(name="lines", size=size, text="\\n".join(texts)))
+                elif way == "packed":
+                    publisher.publish_packed(Packed([line["id"] for line in run], texts, unpack))
                 else:
-                    publisher.publish(Document.from_dict(line))
+                    for each in unpack(texts):
+                        publisher.publish_record(each if isinstance(each, Rejected) else Document.from_dict(each))
 
     class Obey(Stage):
         def process_document(self, doc):
@@ -75,17 +100,17 @@ COMPONENTS = """
     class SingleFlaky(Flaky):
         single_writer = True
 """
-ACTIONS = {"write": 60, "delete": 8, "publisher.delete": 6, "empty shelf": 2, "drop": 5, "raise": 5, "refuse": 5}
+ACTIONS = {"write": 60, "delete": 8, "publisher.delete": 6, "drop": 5, "raise": 5, "refuse": 5, "reject": 3}
 
 
-def make_script(rng, crashes):
-    lines = []
-    for n, action in enumerate(rng.choices(list(ACTIONS), list(ACTIONS.values()), k=rng.randint(30, 250))):
+def make_script(rng, crashes, deletes_by_field):
+    lines, actions = [], ACTIONS | {"empty shelf": 2 if deletes_by_field else 0}
+    for n, action in enumerate(rng.choices(list(actions), list(actions.values()), k=rng.randint(30, 250))):
         line = {"id": f"d{rng.randrange(25)}", "n": n, "do": action, "shelf": rng.choice("abc"), "children": 0}
         line["pause"] = rng.choice([0] * 20 + [0.003])
         if action in ("delete", "empty shelf"):
             line |= {"gone": True} | ({"field": "shelf", "value": line["shelf"]} if action == "empty shelf" else {})
-        elif action != "publisher.delete":
+        elif action not in ("publisher.delete", "reject"):
             line["children"] = rng.choice([0, 0, 1, 3])
         lines.append(line)
     for line in rng.sample([line for line in lines if line["do"] == "write"], crashes):
@@ -97,7 +122,7 @@ def model(lines):
     index, dead = {}, {}
     for line in lines:
         index |= {f"{line['id']}/{number}": (line["n"], line["shelf"]) for number in range(line["children"])}
-        if line["do"] not in ("raise", "refuse", "empty shelf"):
+        if line["do"] not in ("raise", "refuse", "reject", "empty shelf"):
             for number in range(line["children"], 3):
                 index.pop(f"{line['id']}/{number}", None)
         dead.pop(line["id"], None)
@@ -110,22 +135,26 @@ def model(lines):
                 index = {doc_id: row for doc_id, row in index.items() if row[1] != line["shelf"]}
             case "raise" | "refuse":
                 dead[line["id"]] = line["n"]
+            case "reject":
+                dead[line["id"]] = None
     return index, dead
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(64))
 def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
     rng = random.Random(seed)
-    lanes, processes = seed % 4 + 1, rng.choice([1, 2]) if seed < 8 else 0
+    lanes, processes = seed % 4 + 1, rng.choice([1, 2]) if seed < 12 else 0
     concurrency = [1, 5, 5][seed % 3]
     # Every call in flight at a crash is a suspect, and one that then crashes while it runs alone is rightly failed.
     calls_a_process = concurrency * math.ceil(lanes / (processes or 1))
-    lines = make_script(rng, crashes=(2 if calls_a_process == 1 else 1) if processes else 0)
+    deletes_by_field = seed // 4 % 3 == 1  # The runner then reads the splits, to find those deletions.
+    lines = make_script(rng, (2 if calls_a_process == 1 else 1) if processes else 0, deletes_by_field)
+    ways = rng.choice([["publish"], ["split"], ["split"], ["publish", "packed", "split"]])
     project.write("model_parts.py", COMPONENTS)
     monkeypatch.syspath_prepend(project.folder)
     monkeypatch.delitem(sys.modules, "model_parts", raising=False)
     config = {
-        "connectors": [{"class": "model_parts.Script", "pipeline": "main", "lines": lines}],
+        "connectors": [{"class": "model_parts.Script", "pipeline": "main", "lines": lines, "ways": ways}],
         "pipelines": [{"name": "main", "stages": [{"class": "model_parts.Obey", "concurrency": concurrency}]}],
         "worker": {"threads": lanes, "processes": processes},
         "publisher": {"queueCapacity": rng.choice([1, 40, 10_000])},
@@ -136,8 +165,7 @@ def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
             "retryWaitDurationMs": 0,
             "deletionMarkerField": "gone",
             "deletionMarkerFieldValue": True,
-            "deleteByFieldField": "field",
-            "deleteByFieldValue": "value",
+            **({"deleteByFieldField": "field", "deleteByFieldValue": "value"} if deletes_by_field else {}),
         },
         "runner": {"connectorTimeout": 120_000},
     }
@@ -151,9 +179,10 @@ def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
     expected, dead = model(lines)
     assert index == expected
     with dead_letters_of(load_run_config(config)) as letters:
-        assert {letter.id: letter.document["n"] for letter in letters.read()} == dead
+        assert {letter.id: letter.document and letter.document["n"] for letter in letters.read()} == dead
     counts, actions = result.connectors[0], Counter(line["do"] for line in lines)
     assert (counts.published, counts.children) == (len(lines), sum(line["children"] for line in lines))
-    assert (counts.failed, counts.dropped, counts.pending) == (actions["raise"] + actions["refuse"], actions["drop"], 0)
+    assert counts.failed == actions["raise"] + actions["refuse"] + actions["reject"]
+    assert (counts.dropped, counts.pending) == (actions["drop"], 0)
     assert counts.succeeded == counts.published + counts.children - counts.failed - counts.dropped
     assert counts.deleted >= actions["delete"] + actions["publisher.delete"]  # The rest are stale children.

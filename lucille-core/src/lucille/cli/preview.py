@@ -18,7 +18,7 @@ from lucille.cli.previewing.values import ValueWriter
 from lucille.cli.run import only_connectors
 from lucille.cli.signals import StopSignals
 from lucille.cli.terminal import plural, printable
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.config.loading import load_run_config
 from lucille.config.run_config import ConnectorConfig, PipelineConfig
 from lucille.document import RUN_ID

@@ -1,5 +1,6 @@
 """The base class of connectors, and the publisher that they are handed."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from lucille.components.component import Component
-from lucille.components.files import Packed, Rejected
+from lucille.components.context import Context
+from lucille.components.records import Packed, Rejected, Split, read_split
 from lucille.components.sync_options import SyncOptions
 from lucille.components.tracking import Tracking
 from lucille.document import Document
@@ -70,6 +72,10 @@ class Publisher(ABC):
 
     A value that is set is saved once everything published before it is confirmed.
     """
+    context: Context
+    """That of its connector."""
+    smallest_split: float = math.inf
+    """A split of fewer bytes is read at once, in the connector's process, which costs less than sending it."""
 
     @abstractmethod
     def publish(self, doc: Document) -> None:
@@ -80,12 +86,23 @@ class Publisher(ABC):
         for record in packed.unpack(list(packed.records)):
             self.publish_record(record if isinstance(record, Rejected) else Document.wrap(record))
 
-    def publish_record(self, record: Document | Rejected | Packed | None) -> None:
+    def publish_split(self, split: Split) -> None:
+        """Publishes or rejects each record of a split. A run leaves the reading to its lanes wherever it can.
+
+        It may return before the split is read. The records still take their place in the order of publishing.
+        """
+        contents = read_split(split, self.context)
+        for record in [*contents.records, contents.failure]:
+            self.publish_record(Document.wrap(record) if isinstance(record, dict) else record)
+
+    def publish_record(self, record: Document | Rejected | Packed | Split | None) -> None:
         """Takes whatever a file handler yields."""
         if isinstance(record, Rejected):
             self.reject(record.id, record.reason)
         elif isinstance(record, Packed):
             self.publish_packed(record)
+        elif isinstance(record, Split):
+            self.publish_split(record)
         elif record is not None:
             self.publish(record)
 

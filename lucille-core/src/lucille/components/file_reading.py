@@ -1,11 +1,13 @@
 """What file handlers, and connectors that read named files, have in common."""
 
+import io
+import math
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, BinaryIO
@@ -13,9 +15,12 @@ from typing import Annotated, BinaryIO
 from pydantic import AfterValidator
 
 from lucille.components.connector import Publisher
-from lucille.components.files import FileHandler, Packed, Rejected
+from lucille.components.files import FileHandler
+from lucille.components.records import Packed, Rejected, Split
 from lucille.document import Document
 from lucille.errors import ConnectorError, LucilleError, describe_error
+
+_Record = Document | Rejected | Packed | Split
 
 
 def _check_encoding(name: str) -> str:
@@ -42,6 +47,17 @@ def seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
         yield copy
 
 
+def local_path_of(stream: BinaryIO) -> str | None:
+    """The path at which another process can read the same bytes, for a regular file that was just opened."""
+    if not (type(stream) is io.BufferedReader and isinstance(stream.name, str)):
+        return None
+    path = Path(stream.name).resolve()  # To a lane, /dev/stdin is another file.
+    with suppress(OSError):
+        if path.is_file() and os.path.samestat(path.stat(), os.fstat(stream.fileno())) and stream.tell() == 0:
+            return str(path)
+    return None
+
+
 def publish_file(
     publisher: Publisher,
     handler: FileHandler,
@@ -50,6 +66,7 @@ def publish_file(
     on_confirmed: Callable[[], object] | None = None,
     on_failed: Callable[[], object] | None = None,
     leaves_source: bool = False,
+    stays: bool = False,
 ) -> None:
     """Publishes the records of one file as one item, which sync skips while the file is unchanged.
 
@@ -57,7 +74,8 @@ def publish_file(
     to its end raises ConnectorError. A local file that changes while it is read counts as a failure.
 
     The actions are those of `Item`, and do not run for a file that has changed since it was opened. `leaves_source`
-    says that `on_confirmed` takes the file away.
+    says that `on_confirmed` takes the file away. `stays` says that nothing else does during the run, so that the
+    lanes can read its parts for themselves.
     """
     try:
         stream = handler.context.open(location)
@@ -83,7 +101,10 @@ def publish_file(
             if not item.changed:
                 _claim_ids(handler, location)
                 return
-            with closing(_read(handler, stream, location, opened)) as records:
+            read: Callable[[], Iterator[_Record]] = partial(handler.read_packed, stream, location)
+            if publisher.smallest_split < math.inf:
+                read = partial(handler.read_splits, stream, location, local_path_of(stream) if stays else None)
+            with closing(_read(read, location, opened)) as records:
                 for record in records:
                     publisher.publish_record(record)
             if opened.has_changed():
@@ -119,11 +140,9 @@ def _claim_ids(handler: FileHandler, location: str) -> None:
         raise ConnectorError(f"cannot read {location}: {error}") from error
 
 
-def _read(
-    handler: FileHandler, stream: BinaryIO, location: str, opened: _OpenedFile
-) -> Generator[Document | Rejected | Packed, None, None]:
+def _read(read: Callable[[], Iterator[_Record]], location: str, opened: _OpenedFile) -> Generator[_Record, None, None]:
     try:
-        yield from handler.read_packed(stream, location)
+        yield from read()
     except Exception as error:
         if not opened.has_changed():  # A file that is still being written is not a bad one.
             raise ConnectorError(f"cannot read {location}: {describe_error(error)}") from error

@@ -2,37 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
 from lucille.components.component import Component
+from lucille.components.records import Packed, Rejected, Split
 from lucille.document import Document
 from lucille.errors import LucilleError
-
-
-@dataclass(frozen=True)
-class Rejected:
-    """A record that could not be made into a document. It counts as a failed one."""
-
-    id: str
-    """The id that it would have had or, failing that, its place: `books.csv:12`."""
-    reason: str
-    """What is wrong, with file and line."""
-    content: str | bytes | None = None
-    """The record as the file has it, by which sync tells it from other unreadable ones wherever it moves."""
-
-
-@dataclass(frozen=True)
-class Packed:
-    """Records that are to become documents in the lanes, so that the connector's one process is not the limit."""
-
-    ids: list[str]
-    """Those of the documents that they will be."""
-    records: Sequence[str | bytes]
-    unpack: Callable[[list[Any]], list[dict[str, Any] | Rejected]]
-    """Makes each of some records a document's fields, or rejects it. It must be picklable."""
 
 
 class FileHandler(Component):
@@ -51,9 +28,19 @@ class FileHandler(Component):
         raise NotImplementedError(f"{type(self).__name__} must define read")
 
     def read_packed(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed]:
-        """What connectors call. A handler that can find ids more quickly than whole documents may yield `Packed`."""
+        """Like `read`, but a handler that can find ids more quickly than whole documents may yield `Packed`."""
         self.claim_ids(source)
         return self.read(stream, source)
+
+    def read_splits(
+        self, stream: BinaryIO, source: str, path: str | None
+    ) -> Iterator[Document | Rejected | Packed | Split]:
+        """What connectors call where lanes can read. A handler that can cut a file without parsing it yields `Split`.
+
+        `path` names the local file that `stream` reads from its start, if it stays there until its documents have
+        ended. Otherwise it is None, and a split must carry its bytes.
+        """
+        return self.read_packed(stream, source)
 
     def id_stem(self, source: str) -> str | None:
         """What this file's ids start with, if they are made from its name and not from its content."""

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 from pydantic import ValidationInfo, field_validator
 
 from lucille.components.conditions import Condition
-from lucille.components.files import Rejected
 from lucille.components.lane_component import LaneComponent
 from lucille.components.rate_limit import Rate, RateLimiter
+from lucille.components.records import Rejected
 from lucille.components.settings import setting
 from lucille.document import Document
 from lucille.errors import StageError

@@ -4,17 +4,16 @@ import contextlib
 import itertools
 import queue
 import threading
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, LucilleError, RunStopped, describe_error
 from lucille.results import ConnectorResult, FailedDocument
 from lucille.runtime.outbox import LINGER_SECONDS, Outbox
-from lucille.runtime.protocol.batch import Batch, Fault, Receipt
-from lucille.runtime.publisher import ListingComplete
+from lucille.runtime.protocol.batch import Batch, Fault, Receipt, weigh
+from lucille.runtime.publishing.publisher import ListingComplete
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.dead_letters import DeadLetter, DeadLetters
@@ -64,6 +63,13 @@ class Settled:
 
 
 Event = Sealed | Settled | threading.Event | None
+
+
+class _Failure(NamedTuple):
+    fault: Fault
+    document: FailedDocument
+    is_whole: bool
+    """Whether that has the document as it was published, and not only its id."""
 
 
 class Bookkeeper:
@@ -169,8 +175,8 @@ class Bookkeeper:
         self._sync.settle([(event.batch, event.receipt) for event in settled], ended)
         for event, its_failures in zip(settled, failures, strict=True):
             self._book_counts(event.batch, event.receipt)
-            for _, failure in its_failures:
-                self._audience.on_failure(failure)
+            for each in its_failures:
+                self._audience.on_failure(each.document)
         self._acknowledge(ended)
         for event in settled:
             self._outbox.release(event.batch)
@@ -180,7 +186,7 @@ class Bookkeeper:
         self._result.pending += len(event.batch)
         if self._audience.recorder is not None:
             self._audience.recorder.published(event.batch)
-        for tag, count in Counter[Tag](event.batch.tags).items():
+        for tag, count in event.batch.count_by_tag().items():
             for item in tag:
                 item.in_flight += count
         self._listing_is_complete |= any(isinstance(note, ListingComplete) for note in event.notes)
@@ -189,38 +195,40 @@ class Bookkeeper:
             item.closed = True
         return [item for item in closed if not item.in_flight]
 
-    def _failures(self, event: Settled) -> list[tuple[Fault, FailedDocument]]:
+    def _failures(self, event: Settled) -> list[_Failure]:
         batch, receipt = event.batch, event.receipt
         if len(batch) + receipt.children != receipt.succeeded + receipt.failed + receipt.dropped:
             raise LucilleError("a lane's receipt does not account for all of its documents")
-        published = {position: _published(batch, position) for position in {each.position for each in receipt.faults}}
+        # Of a record that its connector rejected there is no more than the id, so it is not read again.
+        positions = {each.position for each in receipt.faults if each.step != "connector"}
+        published = {position: _published(batch, position) for position in sorted(positions)}
         return [
-            (
+            _Failure(
                 fault,
                 FailedDocument(
                     fault.id if fault.is_child else batch.ids[fault.position],
-                    published[fault.position],
+                    published.get(fault.position) or Document.wrap({ID: batch.ids[fault.position]}),
                     self._result.name,
                     fault.step,
                     self._audience.scrub(fault.reason),
                 ),
+                is_whole=published.get(fault.position) is not None,
             )
             for fault in receipt.faults
         ]
 
-    def _write_letters(
-        self, letters: DeadLetters, settled: list[Settled], failures: list[list[tuple[Fault, FailedDocument]]]
-    ) -> None:
+    def _write_letters(self, letters: DeadLetters, settled: list[Settled], failures: list[list[_Failure]]) -> None:
         if letters.is_empty and not any(failures):
             return
         outcomes: dict[str, DeadLetter | None] = {}
         for event, its_failures in zip(settled, failures, strict=True):
             by_position: list[DeadLetter | None] = [None] * len(event.batch)
-            for fault, failure in reversed(its_failures):
+            for fault, failure, is_whole in reversed(its_failures):
                 tag: Tag = event.batch.tags[fault.position]
                 letter = DeadLetter.of(failure, tag[0].key if tag else None)
-                if _is_too_large(event.batch, fault.position):
-                    reason = f"{letter.reason} (it is too large to keep for a replay: run again)"
+                if letter.document is not None and not is_whole:
+                    why = "is too large to keep" if _is_too_large(event.batch, fault.position) else "cannot be read"
+                    reason = f"{letter.reason} (it {why} for a replay: run again)"
                     letter = replace(letter, document=None, reason=reason)
                 by_position[fault.position] = letter
             outcomes.update(zip(event.batch.ids, by_position, strict=True))  # The last outcome of an id stands.
@@ -265,14 +273,14 @@ def _run_actions(item: TrackedItem) -> None:
 
 
 def _is_too_large(batch: Batch, position: int) -> bool:
-    return len(batch.records[position]) > _LARGEST_KEPT_BYTES
+    return weigh([batch.records[position]], batch.unpack) > _LARGEST_KEPT_BYTES
 
 
-def _published(batch: Batch, position: int) -> Document:
-    with contextlib.suppress(Exception):  # A record that no lane could unpickle.
-        if not _is_too_large(batch, position) and (doc := batch.document(position)) is not None:
-            return doc
-    return Document.wrap({ID: batch.ids[position]})
+def _published(batch: Batch, position: int) -> Document | None:
+    """None for a record that is too large, cannot be unpickled, or is of a split whose source has changed."""
+    with contextlib.suppress(Exception):
+        return None if _is_too_large(batch, position) else batch.document(position)
+    return None
 
 
 def _book_items(batch: Batch, receipt: Receipt) -> list[TrackedItem]:
@@ -281,7 +289,7 @@ def _book_items(batch: Batch, receipt: Receipt) -> list[TrackedItem]:
         for item in batch.tags[fault.position]:
             item.failed = True
     ended = []
-    for tag, count in Counter[Tag](batch.tags).items():
+    for tag, count in batch.count_by_tag().items():
         for item in tag:
             item.in_flight -= count
             if item.closed and not item.in_flight:

@@ -1,5 +1,6 @@
 """One connector's run: its steps, from starting the lanes to `post_execute`."""
 
+import contextlib
 import logging
 import queue
 import threading
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from lucille.components.component import ReadsFiles
 from lucille.components.connector import Connector, Publisher
 from lucille.config.run_config import ConnectorConfig
 from lucille.errors import ConnectorError, RunStopped, describe_error
@@ -18,7 +20,10 @@ from lucille.runtime.lanes.bottleneck import describe_bottleneck
 from lucille.runtime.outbox import Outbox
 from lucille.runtime.protocol.batch import Batch, Receipt
 from lucille.runtime.protocol.messages import Claims
-from lucille.runtime.publisher import SetUpPublisher, publisher_for
+from lucille.runtime.protocol.survey import Source
+from lucille.runtime.publishing.choice import publisher_for
+from lucille.runtime.publishing.pending_splits import PendingSplits
+from lucille.runtime.publishing.publisher import SetUpPublisher
 from lucille.runtime.session import Session
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.choice import choose_sync
@@ -49,6 +54,8 @@ class ConnectorRun(WatchedRun):
         self._transport = session.transport(spec, self)
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._outbox = Outbox(self._transport, session.config.publisher, self._sealed)
+        source = Source(config.name, connector.storages if isinstance(connector, ReadsFiles) else {})
+        self._splits = PendingSplits(self._transport, source, session.config.publisher, self._stopping)
         if not self._transport.indexes_elsewhere:  # Else only the processes that run the stages know their figures.
             result.stages = [StageResult(name) for name in config.pipeline.stages]
         # The source must not be told that it is done while the output file may still be given up.
@@ -68,12 +75,12 @@ class ConnectorRun(WatchedRun):
             session.target.prepare()
         sync = self._sync = self._choice.start()
         bookkeeper = self._bookkeeper = self._start_bookkeeper(sync)
-        publisher = publisher_for(connector, self._stopping, self._outbox, sync.changes)
+        publisher = publisher_for(connector, self._stopping, self._outbox, sync.changes, self._splits)
         self._started = time.monotonic()
 
         self._step(lambda: connector.pre_execute(session.options.run_id), "pre_execute failed: ")
         changed_paths = None if sync.redoes_everything else session.options.changed_paths
-        self._step(lambda: execute(connector, publisher, changed_paths))
+        self._step(lambda: self._execute(publisher, changed_paths))
         self._step(publisher.finish)
         self._step(self._drain)
         self._step(bookkeeper.catch_up)
@@ -135,6 +142,14 @@ class ConnectorRun(WatchedRun):
 
     # The parts of the steps
 
+    def _execute(self, publisher: Publisher, changed_paths: Sequence[Path] | None) -> None:
+        try:
+            execute(self._connector, publisher, changed_paths)
+        except Exception:
+            with contextlib.suppress(Exception, RunStopped):
+                self._splits.wait()  # What was published before an error still goes to the index.
+            raise
+
     def _start_bookkeeper(self, sync: Sync) -> Bookkeeper:
         session = self._session
         audience = Audience(
@@ -175,11 +190,12 @@ class ConnectorRun(WatchedRun):
             self._is_closed = True
             self._outbox.stop(abandon=False)
             # A thread of the connector's may have published since the last drain.
-            if not self._drain(timeout=0):
+            if not self._drain(timeout=0) or (self._splits.turns and not self._stopping.is_set()):
                 self.abort("documents were still being published after execute returned")
             self._transport.close()
         if self._bookkeeper is not None:
             self._bookkeeper.stop(_ABANDON_SECONDS if self._aborted.is_set() else None)
+        self._splits.close()
         self._result.counters.update(self._transport.job.environment.take_counters())
 
     def _name_bottleneck(self, bookkeeper: Bookkeeper) -> None:
@@ -189,7 +205,7 @@ class ConnectorRun(WatchedRun):
                 self._transport.job,
                 self._result,
                 seconds,
-                self._outbox.seconds_waited,
+                max(self._outbox.seconds_waited, self._splits.seconds_waited),
                 bookkeeper.pipeline_seconds,
                 bookkeeper.indexer_seconds,
             )
@@ -217,7 +233,7 @@ class SetUpRun(WatchedRun):
     def _run_steps(self) -> None:
         session, connector = self._session, self._connector
         self._step(lambda: connector.pre_execute(session.options.run_id), "pre_execute failed: ")
-        self._step(lambda: execute(connector, SetUpPublisher(self._stopping)))
+        self._step(lambda: execute(connector, SetUpPublisher(connector.context, self._stopping)))
         self._step(lambda: _post_execute(session, connector, self._result), "post_execute failed: ")
 
 

@@ -1,14 +1,16 @@
 """Gathers published records into batches, and keeps what is in flight within bounds."""
 
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from lucille.components.files import Packed
+from lucille.components.records import Packed
 from lucille.config.blocks import PublisherOptions
 from lucille.errors import RunStopped
-from lucille.runtime.protocol.batch import PICKLED, Batch
+from lucille.runtime.protocol.batch import PICKLED, Batch, weigh
+from lucille.runtime.protocol.survey import FromSplit
 from lucille.runtime.transport import Transport
 from lucille.state.ledger.rows import DocumentUpdate
 
@@ -66,29 +68,40 @@ class Outbox:
             self._seal()
         self._wait(self._transport.wait_for_room)
 
-    def add_packed(self, packed: Packed, tag: Any) -> None:
-        """Adds records that the lanes will parse, in as many batches as they fill."""
-        done = 0
-        while done < len(packed.ids):
+    def add_packed(self, packed: Packed, tag: Any, entries: Sequence[DocumentUpdate | None] = ()) -> None:
+        """Adds records that the lanes will parse or have read, in as many batches as they fill."""
+        done, count = 0, len(packed.ids)
+        is_split = isinstance(packed.unpack, FromSplit)
+        while done < count:
             with self._lock:
-                records = packed.records[done : done + max(1, self._batch_size - len(self._batch))]
-                size = sum(map(len, records))
-                self._wait_for_window(len(records), size)
                 if self._batch.unpack is not packed.unpack:
+                    self._seal()
+                room = self._share_of_split(packed, count - done) if is_split else self._batch_size - len(self._batch)
+                records = packed.records[done : done + max(1, room)]
+                size, end = weigh(records, packed.unpack), done + len(records)
+                self._wait_for_window(len(records), size)
+                if self._batch.unpack is not packed.unpack:  # Another thread may have added to it during the wait.
                     self._seal()
                 batch = self._batch
                 batch.unpack = packed.unpack
-                batch.ids += packed.ids[done : done + len(records)]
+                batch.entries.update({at: entry for at, entry in enumerate(entries[done:end], len(batch)) if entry})
+                batch.ids += packed.ids[done:end]
                 batch.records += records
                 batch.tags += [tag] * len(records)
-                done += len(records)
+                done = end
                 self._count += len(records)
                 self._bytes += size
                 self._bytes_to_fill -= size
-                if len(batch) < self._batch_size and self._bytes_to_fill > 0:
+                if len(batch) < self._batch_size and self._bytes_to_fill > 0 and not is_split:
                     continue
                 self._seal()
             self._wait(self._transport.wait_for_room)
+
+    def _share_of_split(self, packed: Packed, left: int) -> int:
+        """Cuts a split evenly. A batch may be a little too long, as one more could mean reading the split again."""
+        record_size = max(1, weigh(packed.records[:1], packed.unpack))
+        longest = min(self._batch_size * 3 // 2, self._max_batch_count, self._max_batch_bytes // record_size)
+        return math.ceil(left / math.ceil(left / max(1, longest)))
 
     def note(self, note: Any) -> None:
         """Adds something that `on_seal` must see after all the records so far."""

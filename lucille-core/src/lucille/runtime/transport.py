@@ -1,6 +1,7 @@
 """The interface of a transport, which carries batches to the lanes and their receipts back."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, Protocol
 
 from lucille.config.run_config import RunConfig
@@ -8,6 +9,7 @@ from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.protocol.batch import Batch, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims
+from lucille.runtime.protocol.survey import Survey, Surveyed
 
 
 class Listener(Protocol):
@@ -60,6 +62,10 @@ class Transport(ABC):
     @abstractmethod
     def submit(self, batch: Batch) -> None:
         """Takes a batch, without waiting."""
+
+    def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
+        """Has a lane read a split, without waiting. It answers once: with None if the runner must read it instead."""
+        answer(None)
 
     @abstractmethod
     def wait_for_room(self) -> None:

@@ -1,12 +1,17 @@
 """Makes a record's id from its values."""
 
 import logging
+import uuid
 from collections.abc import Sequence
 
 from lucille import ConfigError
 from lucille.java import StringFormat
 
 log = logging.getLogger("lucille.file_handlers")
+
+
+_warned: set[uuid.UUID] = set()
+"""The rules that have warned in this process. A lane gets a new copy of a rule with each split."""
 
 
 class IdRule:
@@ -16,7 +21,7 @@ class IdRule:
         self.prefix = prefix
         self.fields = [id_field] if id_field is not None else list(id_fields)
         self.format = None
-        self._warned = False
+        self._key = uuid.uuid4()
         if self.fields and id_format is not None:
             try:
                 self.format = StringFormat(id_format)
@@ -29,8 +34,8 @@ class IdRule:
         if not any(values):
             return ""
         doc_id = self.prefix + (self.format.format(values) if self.format else "_".join(values))
-        if not all(values) and not self._warned:
-            self._warned = True
+        if not all(values) and self._key not in _warned:
+            _warned.add(self._key)
             log.warning('The id "%s" has an empty part (from %s), as later ones may', doc_id, ", ".join(self.fields))
         return doc_id
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 from lucille import RESERVED_FIELDS, Rejected
@@ -47,7 +48,6 @@ class RowMapper:
         self._id_columns = id_columns
         self.id_column = id_columns[0] if len(id_columns) == 1 and not ids.format else None
         self.id_start = ids.prefix if id_stem is None else f"{id_stem}-"
-        self.has_plain_ids = self.id_column is not None or not id_columns
 
         names = _field_names(header, id_columns, {*RESERVED_FIELDS, *constants, number_field})
         positions = defaultdict(list)
@@ -92,16 +92,27 @@ class RowMapper:
             fields["id"] = self.id(cells, number)
         return fields
 
-    def numbered_rows(self, rows: list[list[str]]) -> list[dict[str, Any]]:
-        """The same for many rows that have ids, each with its number as one more cell."""
-        column, start, names, number_field = self.id_column, self.id_start, self._names, self._number_field
-        if self._ignored or self._repeated or self._unnamed or column is None:
-            return [self.text_fields(cells, int(cells.pop())) for cells in rows]
+    def text_rows(self, rows: list[list[str]], first_number: int) -> list[dict[str, Any]] | None:
+        """The same for consecutive rows, or None if one of them has no id."""
+        names, number_field, start = self._names, self._number_field, self.id_start
+        numbers = range(first_number, first_number + len(rows))
+        if not self._id_columns:
+            ids = [f"{start}{number}" for number in numbers]
+        elif self.id_column is None:
+            ids = list(map(self.id, rows, numbers))
+        else:
+            ids = list(map(itemgetter(self.id_column), rows))
+        if not all(ids):
+            return None
+        if self._ignored or self._repeated or self._unnamed:
+            return list(map(self.text_fields, rows, numbers))
+        if start and self.id_column is not None:
+            ids = [start + cell for cell in ids]
         made = list(map(dict.copy, repeat(self._template, len(rows))))
-        for fields, cells in zip(made, rows, strict=True):
+        for fields, cells, number, doc_id in zip(made, rows, numbers, ids, strict=True):
             fields.update(zip(names, cells))  # noqa: B905
-            fields[number_field] = int(cells[-1])
-            fields["id"] = start + cells[column]
+            fields[number_field] = number
+            fields["id"] = doc_id
         return made
 
     def id(self, cells: Sequence[Any], number: int) -> str:

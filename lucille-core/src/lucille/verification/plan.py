@@ -2,17 +2,17 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from lucille.components.connector import Connector
-from lucille.components.files import Packed
+from lucille.components.records import Packed
 from lucille.config.run_config import ConnectorConfig, RunConfig
 from lucille.errors import ConnectorError, LucilleError, describe_error
 from lucille.runtime.connector_run import execute
-from lucille.runtime.publisher import publisher_for
+from lucille.runtime.publishing.choice import publisher_for
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.base import SyncRun
 from lucille.runtime.sync.changes import ChangeDetector
@@ -81,8 +81,8 @@ class _Planner:
         if entry is not None and entry.deletes:
             self.delete(doc_id, tag[0].key if tag else None, DELETED_BY_CONNECTOR)
 
-    def add_packed(self, packed: Packed, tag: Any) -> None:
-        raise AssertionError("under sync the publisher unpacks")
+    def add_packed(self, packed: Packed, tag: Any, entries: Sequence[DocumentUpdate | None] = ()) -> None:
+        raise AssertionError("without lanes the publisher unpacks")
 
     def note(self, note: Any) -> None:
         """Items need no accounting here."""

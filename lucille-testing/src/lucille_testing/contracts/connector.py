@@ -30,6 +30,7 @@ class RecordingPublisher(Publisher):
 
     def __init__(self, known: Mapping[str, str | None] | None = None) -> None:
         self.cursor = None
+        self.context = attach_context(Connector()).context
         self.published: list[Document] = []
         self.rejected: list[Rejected] = []
         self.deleted: list[str] = []
@@ -152,7 +153,7 @@ class ConnectorContract:
 
 def _execute(connector: Connector, publisher: RecordingPublisher, **changes: Any) -> RecordingPublisher:
     fresh = dataclasses.replace(connector, **changes)
-    attach_context(fresh)
+    publisher.context = attach_context(fresh).context
     try:
         fresh.pre_execute("contract")
         fresh.execute(publisher)

@@ -140,7 +140,7 @@ class FileConnector(ReadsFiles, Connector):
         filters = self.filter_options
         if filters.last_published_cutoff is not None and self.state is None:
             self.context.log.warning("filterOptions.lastPublishedCutoff has no effect without a block `state {}`")
-        self._begin_pass()
+        self._begin_pass(publisher)
         for root in self._roots:
             storage = self.context.storage(root)
             self._revoke_if_locked(publisher, root)
@@ -154,7 +154,7 @@ class FileConnector(ReadsFiles, Connector):
             publisher.listing_complete()
 
     def execute_changes(self, publisher: Publisher, paths: Sequence[Path]) -> None:
-        self._begin_pass()
+        self._begin_pass(publisher)
         changed = set(paths)
         outermost = sorted(path for path in changed if changed.isdisjoint(path.parents))
         roots = [(root, Path(to_path(root))) for root in self._roots if scheme_of(root) == "file"]
@@ -185,10 +185,12 @@ class FileConnector(ReadsFiles, Connector):
             each and each.id_stem("a/x") is not None and each.id_stem("a/x") == each.id_stem("b/x") for each in handlers
         )
 
-    def _begin_pass(self) -> None:
+    def _begin_pass(self, publisher: Publisher) -> None:
         options = self.file_options
         self._filter = FileFilter(self.filter_options, self._move_targets)
-        self._reader = FileReader(options, self._handlers, self._filter, self.doc_id_prefix, self.context)
+        self._reader = FileReader(
+            options, self._handlers, self._filter, self.doc_id_prefix, self.context, publisher.smallest_split
+        )
         self._settings_digest = self._digest_settings()
         self._permissions = Permissions() if options.read_permissions else None
         self._unlisted = 0

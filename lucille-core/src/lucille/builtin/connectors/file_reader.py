@@ -10,10 +10,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, BinaryIO
 
-from lucille import Context, Document, FileInfo, LucilleError, Packed, Rejected
+from lucille import Context, Document, FileInfo, LucilleError, Rejected, local_path_of
 from lucille.builtin.connectors.archives import Allowance, Opener, gunzip, tar_entries, zip_entries
 from lucille.builtin.connectors.file_filter import FileFilter
 from lucille.builtin.connectors.file_options import FileOptions
+from lucille.builtin.connectors.readers import Record
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
 from lucille.java import format_instant
 from lucille.system import memory_limit, memory_limit_bytes
@@ -43,6 +44,8 @@ class FileReader:
     file_filter: FileFilter
     id_prefix: str
     context: Context
+    smallest_split: float
+    """A smaller file is not worth leaving to the lanes."""
 
     def doc_id(self, uri: str) -> str:
         return _doc_id(uri, self.id_prefix)
@@ -52,7 +55,7 @@ class FileReader:
 
     def read(
         self, file: FileInfo, open_file: Opener, reading: Reading, *, is_entry: bool = False
-    ) -> Generator[Document | Rejected | Packed, None, None]:
+    ) -> Generator[Record, None, None]:
         """Yields the file's documents. For a fault of the file's it yields `Rejected`, and never raises."""
         try:
             if not is_entry and self.is_packed(file.name):
@@ -62,7 +65,11 @@ class FileReader:
                 if is_entry and handler.id_stem(file.uri) is not None:
                     reading.claimants.append(file.uri)
                 with open_file() as stream:
-                    yield from handler.read_packed(stream, file.uri)
+                    if file.size >= self.smallest_split:
+                        stays = not is_entry and file.uri.startswith("file:")
+                        yield from handler.read_splits(stream, file.uri, local_path_of(stream) if stays else None)
+                    else:
+                        yield from handler.read_packed(stream, file.uri)
             else:
                 yield self._file_document(file, open_file)
         except Exception as error:
@@ -88,7 +95,7 @@ class FileReader:
     def is_packed(self, name: str) -> bool:
         return self._is_compressed(name) or self._is_archive(name)
 
-    def _unpack(self, file: FileInfo, stream: BinaryIO, reading: Reading) -> Iterator[Document | Rejected | Packed]:
+    def _unpack(self, file: FileInfo, stream: BinaryIO, reading: Reading) -> Iterator[Record]:
         if not file.size:
             raise LucilleError("it is empty")
         allowance = Allowance(file.size, self.options.max_expansion)

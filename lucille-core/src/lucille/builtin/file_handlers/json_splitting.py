@@ -26,13 +26,17 @@ def split_records(chunks: Iterator[str]) -> Iterator[tuple[int, str | None]]:
     """
     first = next(chunks, "")
     chunks = chain([first], chunks)
-    line = first.lstrip().partition("\n")[0]
-    if line.startswith("{") and _is_whole(line):
-        return enumerate(chain.from_iterable(map(_lines, whole_lines(chunks))), 1)
+    if starts_json_lines(first):
+        return enumerate(chain.from_iterable(map(lines_of, whole_lines(chunks))), 1)
     return iter(ValueSplitter(chunks))
 
 
-def _lines(block: str | LongLine) -> Iterable[str | None]:
+def starts_json_lines(start: str) -> bool:
+    line = start.lstrip().partition("\n")[0]
+    return line.startswith("{") and _is_whole(line)
+
+
+def lines_of(block: str | LongLine) -> Iterable[str | None]:
     return [None] if isinstance(block, LongLine) else block.removesuffix("\n").split("\n")
 
 

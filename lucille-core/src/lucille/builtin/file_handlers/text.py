@@ -32,12 +32,12 @@ def read_pieces(stream: BinaryIO) -> Iterator[bytes]:
     return iter(partial(stream.read, _CHUNK_BYTES), b"")
 
 
-def decode_chunks(pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
+def decode_chunks(pieces: Iterable[bytes], encoding: str, *, is_start: bool = True) -> Iterator[str]:
     """The text in pieces, without its byte-order mark, and with every line end as LF."""
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     try:
         for position, text in enumerate(decode_pieces(pieces, encoding)):
-            if position == 0 and "\0" in text[:2]:  # UTF-16 without a mark is valid UTF-8.
+            if is_start and position == 0 and "\0" in text[:2]:  # UTF-16 without a mark is valid UTF-8.
                 raise LucilleError(wrong_encoding(encoding))
             if chunk := line_ends.decode(text):
                 yield chunk

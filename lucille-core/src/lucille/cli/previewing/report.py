@@ -9,7 +9,7 @@ from lucille.cli.previewing.trace import FOLLOWED_CHILDREN, Step, Trace
 from lucille.cli.previewing.values import ValueWriter
 from lucille.cli.terminal import plural, printable
 from lucille.components.conditions import Condition
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.document import DROPPED, ID, RUN_ID, SKIPPED
 
 _UNLISTED = (ID, RUN_ID, DROPPED, SKIPPED)

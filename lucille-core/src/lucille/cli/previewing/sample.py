@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from lucille.components.collapsing import collapse_into
 from lucille.components.connector import Connector, Item, Publisher
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.document import Document
 from lucille.errors import RunStopped, describe_error
 from lucille.plugins.context import release
@@ -42,7 +42,7 @@ class Sample(Publisher):
 
     def take_from(self, connector: Connector) -> None:
         """The connector has a thread of its own, so that a signal ends the wait for a silent stream."""
-        self._collapses = connector.collapse
+        self.context, self._collapses = connector.context, connector.collapse
         reader = threading.Thread(target=self._read, args=[connector], name="lucille-connector", daemon=True)
         reader.start()
         while reader.is_alive() and not self._stop_requested.is_set():

@@ -9,7 +9,7 @@ from typing import Any
 
 from lucille.cli.scaffolding.records import read_records
 from lucille.cli.scaffolding.survey import READ_ERRORS, File
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.errors import LucilleError, describe_error
 from lucille.java import as_text, trim
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from lucille.cli.scaffolding.survey import File, Kind
-from lucille.components.files import FileHandler, Rejected
+from lucille.components.files import FileHandler
+from lucille.components.records import Rejected
 from lucille.errors import LucilleError
 from lucille.plugins.context import Blueprint
 from lucille.plugins.environment import Environment

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from lucille.runtime.lanes.progress import Step
 from lucille.runtime.protocol.messages import Order, Runner
+from lucille.runtime.protocol.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Host(Protocol):
     def start(self) -> None:
         """Starts the lanes, without waiting for them."""
 
-    def send(self, lane: int, order: Order) -> None:
+    def send(self, lane: int, order: Order | Survey) -> None:
         """Queues an order, without waiting."""
 
     def forget_orders(self) -> None:

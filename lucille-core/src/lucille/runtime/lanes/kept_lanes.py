@@ -1,11 +1,12 @@
 """Lanes that stay up between the runs of `--watch` and `--every`, so that their models are loaded once."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.batch import Batch
 from lucille.runtime.protocol.lane_spec import LaneSpec
+from lucille.runtime.protocol.survey import Survey, Surveyed
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.read import Fingerprint
 
@@ -53,6 +54,9 @@ class _Loan(Transport):
     def submit(self, batch: Batch) -> None:
         self._lanes.submit(batch)
         self.batch_size = self._lanes.batch_size
+
+    def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
+        self._lanes.survey(order, answer)
 
     def wait_for_room(self) -> None:
         self._lanes.wait_for_room()

@@ -7,9 +7,11 @@ from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.pipeline import Pipeline, Stages
 from lucille.runtime.lanes.progress import Slot
 from lucille.runtime.lanes.stage_plan import StagePlan
+from lucille.runtime.lanes.surveyor import Surveyor
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Failed, Order, Ready, Report, Runner, Sink, Stop, Stopped
+from lucille.runtime.protocol.messages import Failed, Order, Ready, Report, Runner, Sink, Stop, Stopped, Work
+from lucille.runtime.protocol.survey import Survey
 
 
 class Lane:
@@ -24,12 +26,16 @@ class Lane:
         self._sink = sink
         self._stages = Stages(plans, spec.environment, number, slots)
         self._pipeline = Pipeline(spec, self._stages, runner)
+        self._surveyor = Surveyor(spec.environment, runner)
         self._indexer: IndexerThread | None = None
         self.thread = threading.Thread(target=self._run, name="lucille-lane", daemon=True)
 
-    def put(self, order: Order) -> None:
+    def put(self, order: Order | Survey) -> None:
         """Queues an order, from any thread."""
-        self._pipeline.put(order)
+        if isinstance(order, Survey):
+            self._surveyor.put(order)
+        else:
+            self._pipeline.put(self._surveyor.supply(order) if isinstance(order, Work) else order)
         if isinstance(order, Stop) and order.abandon and self._indexer is not None:
             self._indexer.abandon()
 
@@ -51,6 +57,7 @@ class Lane:
         try:
             if self._indexer is not None:
                 self._indexer.stop()
+            self._surveyor.stop()
         except Exception as error:
             self._runner.report(Failed(describe_error(error)))
         self._runner.report(Stopped(self._spec.environment.take_counters()))

@@ -7,27 +7,32 @@ _MAX_BACKLOG = 2
 """A lane has one batch in hand and one waiting. More would only spread the work less evenly."""
 
 
-def choose_lanes(batch: Batch, lanes: list[LaneQueue]) -> dict[LaneQueue, Batch] | None:
+def choose_lanes(
+    batch: Batch, lanes: list[LaneQueue], holder: LaneQueue | None = None
+) -> dict[LaneQueue, Batch] | None:
     """The lane for each part of a batch, or None if the batch must wait for room.
 
     It goes to the least busy lane, except that a document follows an earlier one of its id that is still in flight.
-    So the changes to one id reach the index in order.
+    So the changes to one id reach the index in order. The `holder`, which has read the batch's records, is preferred
+    unless another lane would stand idle.
     """
-    least_busy = min(lanes, key=lambda lane: (lane.backlog, len(lane.delivered)))
-    if least_busy.backlog >= _MAX_BACKLOG:
+    chosen = min(lanes, key=lambda lane: (lane.backlog, len(lane.delivered)))
+    if holder is not None and (chosen.backlog or not holder.backlog):
+        chosen = holder
+    if chosen.backlog >= _MAX_BACKLOG:
         return None
     owners = {
         doc_id: lane
         for lane in lanes
-        if lane is not least_busy
+        if lane is not chosen
         for assignment in lane.assignments()
         for doc_id in batch.id_set & assignment.batch.id_set
     }
     if not owners:
-        return {least_busy: batch}
+        return {chosen: batch}
     if any(lane.backlog >= _MAX_BACKLOG for lane in owners.values()):
         return None
     positions: dict[LaneQueue, list[int]] = {}
     for position, doc_id in enumerate(batch.ids):
-        positions.setdefault(owners.get(doc_id, least_busy), []).append(position)
+        positions.setdefault(owners.get(doc_id, chosen), []).append(position)
     return {lane: batch.select(own) for lane, own in positions.items()}

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from time import perf_counter
 from typing import Any
 
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.components.stage import Stage, is_async
 from lucille.document import DROPPED, RUN_ID, Document
 from lucille.errors import RunStopped, StageError, describe_error

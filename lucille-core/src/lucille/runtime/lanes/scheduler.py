@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 
 from lucille.components.stage import takes_batches
 from lucille.errors import RunStopped
@@ -16,6 +17,7 @@ from lucille.runtime.lanes.progress import Step
 from lucille.runtime.lanes.recovery import requeue
 from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.lanes.supervisor import ProcessHost
+from lucille.runtime.lanes.surveys import Surveys
 from lucille.runtime.lanes.thread_host import ThreadHost
 from lucille.runtime.protocol.batch import POSITION_MASK, Batch, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
@@ -30,6 +32,7 @@ from lucille.runtime.protocol.messages import (
     Report,
     Stopped,
 )
+from lucille.runtime.protocol.survey import Survey, Surveyed
 from lucille.runtime.transport import Listener, Transport
 
 log = logging.getLogger("lucille")
@@ -57,6 +60,7 @@ class LocalTransport(Transport):
         self._queue: deque[Batch] = deque()
         self._processes: list[ProcessQueue] = []
         self._lanes: list[LaneQueue] = []
+        self._surveys = Surveys()
         self._barrier_in_flight = self._flushing = self._abandoned = self._closed = False
         self._deaths_in_a_row = 0
 
@@ -97,6 +101,15 @@ class LocalTransport(Transport):
             self._queue.append(batch)
             self._dispatch()
 
+    def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
+        with self._changed:
+            ready = [lane for process in self._processes if not process.unready for lane in process.lanes]
+            if self._abandoned or self._closed or not ready:
+                answer(None)
+            else:
+                lane = self._surveys.assign(order, answer, ready)
+                self._process_of(lane.number).host.send(lane.number, order)
+
     def wait_for_room(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: len(self._queue) < _QUEUE_LENGTH or self._abandoned)
@@ -130,6 +143,7 @@ class LocalTransport(Transport):
         with self._changed:
             if not self._abandoned:
                 self._abandoned = True
+                self._surveys.give_up(self._lanes)
                 for process in self._processes:
                     process.host.stop(abandon=True)
                 self._changed.notify_all()
@@ -139,6 +153,7 @@ class LocalTransport(Transport):
     def close(self) -> None:
         with self._changed:
             self._closed = True
+            self._surveys.give_up(self._lanes)
             if self._abandoned:
                 patience: float = _ABANDON_SECONDS
             else:
@@ -154,7 +169,11 @@ class LocalTransport(Transport):
     def _dispatch(self) -> None:
         if self._abandoned or self._closed:
             return
-        while self._queue and not self._held_by_barrier() and (parts := choose_lanes(self._queue[0], self._lanes)):
+        while self._queue and not self._held_by_barrier():
+            batch = self._queue[0]
+            if not (parts := choose_lanes(batch, self._lanes, self._surveys.holder_of(batch))):
+                break
+            self._surveys.note_dispatched(batch)
             for lane, part in parts.items():
                 lane.add(part)
             self._barrier_in_flight = self._queue.popleft().is_barrier
@@ -181,6 +200,9 @@ class LocalTransport(Transport):
         elif isinstance(report, Stopped):
             for name, amount in report.counters.items():
                 self.job.environment.count(name, amount)
+        elif isinstance(report, Surveyed):
+            with self._changed:
+                self._surveys.answer(report)
         elif isinstance(report, Claims):
             with self._changed:
                 found = self._find(report.number)
@@ -227,6 +249,7 @@ class LocalTransport(Transport):
             reason = self._why_give_up(process, death)
             if reason is None:
                 log.warning("A lane %s. Starting another, which gets its documents again.", death.cause)
+                self._surveys.give_up(process.lanes)
                 for batch, receipt in requeue(process, death, list(self.job.stages)):
                     self.listener.settle(batch, receipt)
                 self._dispatch()

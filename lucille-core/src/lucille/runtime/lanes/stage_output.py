@@ -6,7 +6,7 @@ from operator import length_hint
 from typing import Any
 
 from lucille.components.field_stage import Fields
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.document import ID, RUN_ID, Document
 from lucille.errors import StageError
 from lucille.field_values import copy_value

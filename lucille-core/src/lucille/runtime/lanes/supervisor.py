@@ -23,6 +23,7 @@ from lucille.runtime.lanes.spool import Spool
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Order, Sink, Stop, Stopped
+from lucille.runtime.protocol.survey import Survey
 
 _WATCH_SECONDS = 0.1
 _EXIT_SECONDS = 5
@@ -59,7 +60,7 @@ class ProcessHost:
     def start(self) -> None:
         self._thread.start()
 
-    def send(self, lane: int, order: Order) -> None:
+    def send(self, lane: int, order: Order | Survey) -> None:
         self._outbox.put((lane, order))
 
     def forget_orders(self) -> None:

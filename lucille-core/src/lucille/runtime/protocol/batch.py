@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.document import ID, Document
 from lucille.results import StageResult
+from lucille.runtime.protocol.survey import FromSplit
 from lucille.state.ledger.rows import DocumentUpdate
 
 Unpack = Callable[[list[Any]], list[dict[str, Any] | Rejected]]
@@ -39,6 +40,11 @@ class OneByOne:
 
 
 PICKLED = OneByOne(pickle.loads)
+
+
+def weigh(records: Sequence[Any], unpack: Unpack) -> int:
+    """The bytes that some records stand for."""
+    return len(records) * unpack.record_size if isinstance(unpack, FromSplit) else sum(map(len, records))
 
 
 @dataclass(eq=False)
@@ -80,7 +86,13 @@ class Batch:
     @property
     def size(self) -> int:
         """Its weight in bytes."""
-        return sum(map(len, self.records))
+        return weigh(self.records, self.unpack)
+
+    def count_by_tag(self) -> dict[Any, int]:
+        """How many documents have each tag. Most often they all have the same."""
+        if self.tags and self.tags.count(self.tags[0]) == len(self.tags):
+            return {self.tags[0]: len(self.tags)}
+        return Counter(self.tags)
 
     def select(self, positions: Sequence[int]) -> "Batch":
         """A new batch of some of the documents."""

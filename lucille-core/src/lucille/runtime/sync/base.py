@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lucille.components.connector import Connector, Remembered
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.config.run_config import RunConfig
 from lucille.document import Document
 from lucille.results import ConnectorResult, RunResult
 from lucille.runtime.indexing.target import Target
 from lucille.runtime.protocol.batch import Batch, Claim, Receipt
+from lucille.runtime.protocol.survey import Surveyed
 from lucille.runtime.sync.items import TrackedItem
 from lucille.state.dead_letters import DeadLetters
 from lucille.state.ledger.read import Fingerprint
@@ -57,8 +58,12 @@ class SyncRun:
 class Changes:
     """The calls that a publisher makes to sync, from any thread. In this base class everything counts as changed."""
 
+    tracks_documents = False
+    """Whether it must hear of each document, through `admit` or `admit_surveyed`."""
     reads_documents = False
-    """Whether `admit` must be asked about each document."""
+    """Whether it needs more of a document than its id and its hash, so that only `admit` will do."""
+    unhashed_fields: frozenset[str] | None = None
+    """The fields that a document's hash leaves out. It is None where no hash is wanted."""
     saved_cursor: str | None = None
 
     def skip_if_unchanged(self, key: str, version: str) -> bool:
@@ -82,6 +87,13 @@ class Changes:
     def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, DocumentUpdate | None]:
         """Whether the document must go down the pipeline, and what the ledger is then to record of it."""
         return True, None
+
+    def admit_surveyed(self, split: Surveyed, item: TrackedItem | None) -> dict[int, DocumentUpdate | None]:
+        """The same as `admit` and `reject` for the records of a split. It returns those that must go, by position."""
+        return dict.fromkeys(range(len(split.ids)))
+
+    def keep_unread(self, item: TrackedItem | None) -> None:
+        """A split of this item was not read to its end."""
 
     def reject(self, record: Rejected, item: TrackedItem | None) -> None:
         """A record cannot be read, and so is still there."""

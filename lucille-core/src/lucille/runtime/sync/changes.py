@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from lucille.components.connector import Remembered
-from lucille.components.files import Rejected
+from lucille.components.records import Rejected
 from lucille.document import RUN_ID, Document
 from lucille.errors import ConnectorError
+from lucille.runtime.protocol.survey import Surveyed
 from lucille.runtime.sync.base import Changes, Listing
 from lucille.runtime.sync.cursor import PendingCursor
-from lucille.runtime.sync.fingerprint import content_hash
 from lucille.runtime.sync.items import TrackedItem
 from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, REVOKED, SEEN, UNVERSIONED, Marks, ReadAhead
 from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.revocation import Revoker
 from lucille.state.codec import decode_text, encode_text, short_key
+from lucille.state.content_hash import HASH_BYTES, content_hash
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import (
     LOOSE_ITEM,
@@ -47,7 +48,7 @@ class Observer(Protocol):
 class ChangeDetector(Changes):
     """Compares what a connector publishes with the ledger. Any thread may call it. Only a `revoker` writes."""
 
-    reads_documents = True
+    tracks_documents = True
 
     def __init__(
         self, source: Ledger, policy: Policy, observer: Observer | None = None, *, revoker: Revoker | None = None
@@ -70,7 +71,8 @@ class ChangeDetector(Changes):
         self._settled = ReadAhead(source.settled_items())
         self._observer = observer
         self._revoker = revoker
-        self._ignored = frozenset([RUN_ID, *(policy.sync.ignore_fields if policy.sync else ())])
+        self.reads_documents = observer is not None or policy.tracking.tombstones is not None
+        self.unhashed_fields = frozenset([RUN_ID, *policy.sync.ignore_fields]) if policy.sync else None
         rest = policy.tracking.rest
         self._resting_since = None if rest is None else time.time() - rest.total_seconds()
         self._skippable: dict[int, TrackedItem] = {}
@@ -226,25 +228,53 @@ class ChangeDetector(Changes):
     # Documents
 
     def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, DocumentUpdate | None]:
-        policy, key = self.policy, short_key(doc.id)
-        content = content_hash(doc.fields, self._ignored) if policy.sync else None
+        tombstones, unhashed = self.policy.tracking.tombstones, self.unhashed_fields
+        content = None if unhashed is None else content_hash(doc.fields, unhashed)
+        with self._lock:
+            reason, entry = self._admit(short_key(doc.id), content, item)
+        if entry and tombstones and (location := tombstones.locate(doc)):
+            entry.location = encode_text(location)
+        if reason is not None and self._observer:
+            self._observer.process(doc.id, item.key if item else None, reason)
+        return reason is not None, entry
+
+    def admit_surveyed(self, split: Surveyed, item: TrackedItem | None) -> dict[int, DocumentUpdate | None]:
+        needed: dict[int, DocumentUpdate | None] = {}
+        for position, doc_id in enumerate(split.ids):
+            if rejected := split.rejected.get(position):
+                self.reject(rejected, item)
+                needed[position] = None
+                continue
+            content = split.hashes[position * HASH_BYTES : (position + 1) * HASH_BYTES] or None
+            with self._lock:
+                reason, entry = self._admit(short_key(doc_id), content, item)
+            if reason is not None:
+                needed[position] = entry
+        return needed
+
+    def keep_unread(self, item: TrackedItem | None) -> None:
         with self._lock:
             visit = self._visit_of(item)
-            visit.documents += 1
-            entry, reason = None, item.reason if item else "it is in no item"
-            if policy.keeps_documents:
-                other = self.documents.find(key)
-                own = other if other and self._take(other, visit) else None
-                if content and not (reason := self._why_redo(own, other, content)):
-                    self.unchanged += 1
-                    return False, None
-                entry = self._entry(key, visit, own)
-                entry.hash = content
-        if entry and policy.tracking.tombstones and (location := policy.tracking.tombstones.locate(doc)):
-            entry.location = encode_text(location)
-        if self._observer:
-            self._observer.process(doc.id, item.key if item else None, reason)
-        return True, entry
+            self.item_marks.add(visit.number, KEPT)
+            visit.is_whole = False
+
+    def _admit(
+        self, key: bytes, content: bytes | None, item: TrackedItem | None
+    ) -> tuple[str | None, DocumentUpdate | None]:
+        """Why a document must go down the pipeline, or None if it is unchanged, and its entry."""
+        visit = self._visit_of(item)
+        visit.documents += 1
+        reason = item.reason if item else "it is in no item"
+        if not self.policy.keeps_documents:
+            return reason, None
+        other = self.documents.find(key)
+        own = other if other and self._take(other, visit) else None
+        if content and not (reason := self._why_redo(own, other, content)):
+            self.unchanged += 1
+            return None, None
+        entry = self._entry(key, visit, own)
+        entry.hash = content
+        return reason, entry
 
     def reject(self, record: Rejected, item: TrackedItem | None) -> None:
         with self._lock:

@@ -2,37 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-import msgspec
 
 from lucille.components.connector import Connector
 from lucille.components.settings import Settings
 from lucille.components.stage import Stage
 from lucille.config.run_config import PipelineConfig, RunConfig
 from lucille.config.secrets import Scrubber, declared_secrets, is_secret_key
-from lucille.document import Document
 from lucille.errors import StageError, describe_error
 from lucille.plugins.context import Blueprint, release
-from lucille.state.codec import encode_document
 from lucille.state.ledger.read import Fingerprint
 
 _SHAPING_OPTIONS = (
     *("id_override_field", "index_override_field", "routing_field", "whitelist", "blacklist"),
     *("deletion_marker_field", "deletion_marker_field_value"),
 )
-_pack = msgspec.msgpack.Encoder(order="deterministic").encode
-
-
-def content_hash(fields: dict[str, Any], ignored: Collection[str]) -> bytes:
-    if not fields.keys().isdisjoint(ignored):
-        fields = {name: value for name, value in fields.items() if name not in ignored}
-    try:
-        content = _pack(fields)
-    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError):
-        content = encode_document(Document.wrap(fields))  # Slower, but it takes anything.
-    return hashlib.sha256(content).digest()[:16]
 
 
 def fingerprint(config: RunConfig, pipeline: PipelineConfig, connector: Connector) -> Fingerprint:

@@ -2,17 +2,19 @@
 
 import io
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import BinaryIO, cast
 
 from pydantic import field_validator
 
-from lucille import ConfigError, Document, Encoding, FieldName, LucilleError, Packed, Rejected, setting
+from lucille import ConfigError, Document, Encoding, FieldName, LucilleError, Packed, Rejected, Split, setting
+from lucille.builtin.file_handlers.blocks import read_blocks, reads_as
+from lucille.builtin.file_handlers.csv.counting import RowCounter
 from lucille.builtin.file_handlers.csv.dialect import Dialect
 from lucille.builtin.file_handlers.csv.layout import SEPARATORS, find_layout
-from lucille.builtin.file_handlers.csv.packing import RowPacker
 from lucille.builtin.file_handlers.csv.reading import Table
-from lucille.builtin.file_handlers.text import LongLine, decode_chunks, read_pieces, whole_lines
+from lucille.builtin.file_handlers.csv.splitting import Splitter
+from lucille.builtin.file_handlers.text import LongLine, read_pieces
 from lucille.tables import TableHandler, TableOptions
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -64,19 +66,22 @@ class CSVFileHandler(TableHandler, CSVOptions):
             raise ConfigError("cannot be a backslash, unless ignoreEscapeChar is true", at="separatorChar")
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
-        return cast("Iterator[Document | Rejected]", self._read(stream, source, packs=False))
+        return cast("Iterator[Document | Rejected]", self._read(stream, source, None, splits=False))
 
-    def read_packed(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed]:
-        if type(self).read is not CSVFileHandler.read:  # A subclass wants to see each row.
-            return super().read_packed(stream, source)
+    def read_splits(
+        self, stream: BinaryIO, source: str, path: str | None
+    ) -> Iterator[Document | Rejected | Packed | Split]:
+        if not reads_as(self, CSVFileHandler):
+            return super().read_splits(stream, source, path)
         self.claim_ids(source)
-        return self._read(stream, source, packs=True)
+        return self._read(stream, source, path, splits=True)
 
-    def _read(self, stream: BinaryIO, source: str, *, packs: bool) -> Iterator[Document | Rejected | Packed]:
-        blocks = whole_lines(decode_chunks(_refuse_workbook(read_pieces(stream)), self.encoding))
-        first_blocks = list(islice(blocks, 2))
-        layout = find_layout(_sample_lines(first_blocks), self._dialects, self.header_line, self.has_id_columns)
-        table = Table(chain(first_blocks, blocks), layout)
+    def _read(
+        self, stream: BinaryIO, source: str, path: str | None, *, splits: bool
+    ) -> Iterator[Document | Rejected | Split]:
+        splitter = Splitter(read_blocks(_refuse_workbook(read_pieces(stream)), self.encoding), path)
+        layout = find_layout(_sample_lines(splitter.peek(2)), self._dialects, self.header_line, self.has_id_columns)
+        table = Table(splitter.texts(), layout)
         if (header := table.header()) is None:
             if self.header_line and table.line:
                 raise LucilleError(f"it has no header, as headerLine is {self.header_line} and nothing follows there")
@@ -84,9 +89,11 @@ class CSVFileHandler(TableHandler, CSVOptions):
         if layout.has_title:
             self.report_title(source, layout.lines_above + 1)
         mapper = self.row_mapper(header, table.line, source, self.line_number_field)
-        packs = packs and RowPacker.can_pack(layout.dialect, mapper)
-        yield from table.rows(mapper, RowPacker(layout.dialect, mapper) if packs else None)
-        self.report_totals(source, table.last_row())
+        if splits and RowCounter.can_count(layout.dialect):
+            yield from splitter.rows(table, layout.dialect, mapper)
+        else:
+            yield from table.rows(mapper)
+        self.report_totals(source, table.last_row or splitter.last_row())
 
 
 def _refuse_workbook(pieces: Iterator[bytes]) -> Iterator[bytes]:

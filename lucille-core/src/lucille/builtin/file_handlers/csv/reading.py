@@ -2,15 +2,17 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from typing import overload
 
-from lucille import Document, LucilleError, Packed, Rejected
+from lucille import Document, LucilleError, Rejected, Split
 from lucille.builtin.file_handlers.csv.dialect import QUOTE_ADVICE, STRAY_QUOTE, CSVError
 from lucille.builtin.file_handlers.csv.layout import Layout
-from lucille.builtin.file_handlers.csv.packing import RowPacker
 from lucille.builtin.file_handlers.text import LongLine, too_long
 from lucille.tables import RowMapper
+
+Splits = Callable[[], Iterator[Split]]
 
 MAX_CELLS = 1_000_000
 _QUOTED = re.compile(r'"[^"]*+"')
@@ -26,17 +28,20 @@ class _PastLimit(Exception):
 class Table:
     """The rows of one file, whose text comes in blocks that end where a line does."""
 
-    def __init__(self, blocks: Iterator[str | LongLine], layout: Layout) -> None:
+    def __init__(
+        self, blocks: Iterator[str | LongLine], layout: Layout, lines_before: int = 0, rows_before: int = 0
+    ) -> None:
+        self.row = rows_before
+        """The number of the last row that was read."""
+        self.last_row: list[str] = []
+        """The cells of the last row that fitted the header, unless a split has come since."""
         self._dialect = layout.dialect
         self._blocks = _limit_cells(blocks, layout.dialect.separator)
         self._block: list[str] = []
         """The lines of the block that the parser is in."""
-        self._unpacked: str | LongLine | None = None
-        self._lines_given = 0
-        self._lines_passed = 0
-        """How many lines the parser has not seen, as they were packed or skipped."""
-        self._last_packed = ""
-        self._last_cells: list[str] = []
+        self._lines_given = lines_before
+        self._lines_passed = lines_before
+        """How many lines the parser has not seen, as they are in splits or were skipped."""
         self._lines = chain.from_iterable(self._lines_by_block())
         self._reader = self._dialect.reader(self._lines)
         for _ in range(layout.lines_above):
@@ -57,10 +62,16 @@ class Table:
         except _PastLimit as error:
             raise LucilleError(f"the header, on line {first}, cannot be read: {error.line.problem}") from None
 
-    def rows(self, mapper: RowMapper, packer: RowPacker | None) -> Iterator[Document | Rejected | Packed]:
+    @overload
+    def rows(self, mapper: RowMapper) -> Iterator[Document | Rejected]: ...
+
+    @overload
+    def rows(self, mapper: RowMapper, splits: Splits) -> Iterator[Document | Rejected | Split]: ...
+
+    def rows(self, mapper: RowMapper, splits: Splits | None = None) -> Iterator[Document | Rejected | Split]:
+        """Wherever a row ends with its block, `splits` may take the blocks that follow."""
         reader, to_fields, wrap, width = self._reader, mapper.text_fields, Document.wrap, mapper.width
-        number, lines_read = 0, reader.line_num
-        last_cells: list[str] = []
+        lines_read = reader.line_num
 
         def own_lines() -> range:
             return range(self._lines_passed + lines_read + 1, self.line + 1)
@@ -68,34 +79,30 @@ class Table:
         while True:
             try:
                 for cells in reader:
-                    number += 1
+                    self.row = number = self.row + 1
                     if len(cells) == width and (cells[0].strip() or "".join(cells).strip()):
-                        last_cells, fields = cells, to_fields(cells, number)
+                        self.last_row, fields = cells, to_fields(cells, number)
                         yield wrap(fields) if fields["id"] else mapper.without_id(cells, own_lines())
                     elif "".join(cells).strip():
                         yield mapper.misfit(cells, number, own_lines())
                     lines_read = reader.line_num
-                    while (
-                        packer
-                        and self._lines_passed + lines_read == self._lines_given
-                        and (packed := self._pack(packer, number))
-                    ):
-                        number += len(packed.ids)
-                        last_cells = []
-                        yield packed
-                self._last_cells = last_cells
+                    if splits and self._lines_passed + lines_read == self._lines_given:
+                        yield from splits()
                 return
             except (CSVError, _PastLimit) as error:
                 first = own_lines().start
                 problem = self._recover(error, first)
-                number += 1
+                self.row += 1
                 content = self._current_line().removesuffix("\n") if problem == STRAY_QUOTE else None
-                yield mapper.rejected(mapper.id([], number), problem, range(first, self.line + 1), content)
+                yield mapper.rejected(mapper.id([], self.row), problem, range(first, self.line + 1), content)
                 lines_read = reader.line_num
 
-    def last_row(self) -> list[str]:
-        """The cells of the last row that is not empty, once all rows are read."""
-        return self._last_cells or next(self._dialect.reader([self._last_packed], strict=False))
+    def pass_over(self, lines: int, rows: int) -> None:
+        """Takes note of blocks that have gone into a split."""
+        self._lines_passed += lines
+        self._lines_given += lines
+        self.row += rows
+        self.last_row = []
 
     def _recover(self, error: Exception, first_line: int) -> str:
         """Moves to the end of a row that the parser gave up on, and says what is wrong with it."""
@@ -129,20 +136,8 @@ class Table:
         self._lines_passed += 1
         return quotes
 
-    def _pack(self, packer: RowPacker, rows_before: int) -> Packed | None:
-        """Packs the next block, or leaves it to the parser."""
-        block = next(self._blocks, "")
-        if isinstance(block, str) and (packed := packer.pack(block, rows_before + 1, self.line + 1)):
-            self._lines_passed += len(packed.ids)
-            self._lines_given += len(packed.ids)
-            self._last_packed = block[block.rfind("\n", 0, -1) + 1 :]
-            return packed
-        self._unpacked = block
-        return None
-
     def _lines_by_block(self) -> Iterator[Iterable[str]]:
-        while block := self._unpacked or next(self._blocks, ""):
-            self._unpacked = None
+        for block in self._blocks:
             if isinstance(block, LongLine):
                 self._lines_given += 1
                 yield map(_refuse, [block])

@@ -1,6 +1,5 @@
-"""The publisher that a running connector is handed."""
+"""The publisher that takes documents one by one, which the others build on."""
 
-import copy
 import json
 import pickle
 import threading
@@ -8,15 +7,14 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Never, Protocol
 
-from lucille.components.collapsing import collapse_into
-from lucille.components.connector import Connector, Item, Publisher, Remembered
+from lucille.components.connector import Item, Publisher, Remembered
+from lucille.components.context import Context
 from lucille.components.deletion import Deletion
-from lucille.components.files import Packed, Rejected
-from lucille.components.indexing_options import IndexingOptions
+from lucille.components.records import Packed, Rejected, Split, read_split
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, RunStopped, describe_error
 from lucille.runtime.indexing.operations import deletes_by_field
-from lucille.runtime.sync.base import Changes
+from lucille.runtime.sync.base import Changes, Listing
 from lucille.runtime.sync.items import Tag, TrackedItem
 from lucille.state.ledger.rows import DocumentUpdate
 from lucille.system import memory_limit
@@ -29,7 +27,7 @@ class Destination(Protocol):
         self, doc_id: str, record: bytes, tag: Tag, entry: DocumentUpdate | None = None, *, barrier: bool = False
     ) -> None: ...
 
-    def add_packed(self, packed: Packed, tag: Tag) -> None: ...
+    def add_packed(self, packed: Packed, tag: Tag, entries: Sequence[DocumentUpdate | None] = ()) -> None: ...
 
     def note(self, note: Any) -> None: ...
 
@@ -69,11 +67,15 @@ class SetUpPublisher(Publisher):
 
     cursor: Any = None
 
-    def __init__(self, stopping: threading.Event) -> None:
+    def __init__(self, context: Context, stopping: threading.Event) -> None:
+        self.context = context
         self._stopping = stopping
         self._open_items = _OpenItems()
 
     def publish(self, doc: Document) -> None:
+        self._refuse()
+
+    def publish_split(self, split: Split) -> None:
         self._refuse()
 
     def reject(self, doc_id: str, reason: str) -> None:
@@ -119,12 +121,10 @@ class SetUpPublisher(Publisher):
 class PipelinePublisher(SetUpPublisher):
     """Freezes each document, and puts it in the outbox, unless sync says that the index has it."""
 
-    def __init__(
-        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, changes: Changes
-    ) -> None:
-        super().__init__(stopping)
+    def __init__(self, context: Context, stopping: threading.Event, outbox: Destination, changes: Changes) -> None:
+        super().__init__(context, stopping)
         self._outbox = outbox
-        self._indexing = indexing
+        self._indexing = context.indexing
         self._changes = changes
         self._cursor = json.loads(changes.saved_cursor or "null")
 
@@ -140,13 +140,14 @@ class PipelinePublisher(SetUpPublisher):
     def publish(self, doc: Document) -> None:
         self._send(doc, self._open_items.tag)
 
-    def publish_packed(self, packed: Packed) -> None:
-        if self._changes.reads_documents or self._indexing.delete_by_field_field is not None:
-            super().publish_packed(packed)  # These must look into each document.
-        else:
-            self._outbox.add_packed(packed, self._open_items.tag)
+    def publish_split(self, split: Split) -> None:
+        contents = read_split(split, self.context)
+        for record in contents.records:
+            self.publish_record(record if isinstance(record, Rejected) else Document.wrap(record))
+        if contents.failure is not None:
+            self._fail_split(contents.failure, self._open_items.tag, has_changed=contents.has_changed)
 
-    def publish_record(self, record: Document | Rejected | Packed | None) -> None:
+    def publish_record(self, record: Document | Rejected | Packed | Split | None) -> None:
         if isinstance(record, Rejected):
             self._reject(record)
         else:
@@ -157,7 +158,7 @@ class PipelinePublisher(SetUpPublisher):
 
     def delete(self, doc_id: str) -> None:
         doc, tag = Document.from_dict(Deletion().of(doc_id)), self._open_items.tag
-        self.put(doc, tag, self._changes.delete(doc_id, _outermost(tag)))
+        self.put(doc, tag, self._changes.delete(doc_id, outermost(tag)))
 
     def skip_if_unchanged(self, key: str, version: str) -> bool:
         if self._open_items.tag or self._stopping.is_set():
@@ -176,17 +177,15 @@ class PipelinePublisher(SetUpPublisher):
             self._changes.keep(key)
 
     def listing_complete(self) -> None:
-        super().listing_complete()
+        self._listed("whole")
         self._outbox.note(ListingComplete())
-        self._changes.listed("whole")
 
     def revoke(self, key: str) -> None:
         self._raise_if_stopping()
         self._changes.revoke(key)
 
     def listing_partial(self, complete: Sequence[str] = ()) -> None:
-        self._raise_if_stopping()
-        self._changes.listed("partial", complete)
+        self._listed("partial", complete)
 
     def open_item(self, item: TrackedItem) -> Tag:
         outer = super().open_item(item)
@@ -212,8 +211,8 @@ class PipelinePublisher(SetUpPublisher):
         self._outbox.add(doc.fields[ID], record, tag, entry, barrier=barrier)
 
     def _send(self, doc: Document, tag: Tag) -> None:
-        _check_type(doc)
-        is_needed, entry = self._changes.admit(doc, _outermost(tag))
+        check_type(doc)
+        is_needed, entry = self._changes.admit(doc, outermost(tag))
         if is_needed:
             self.put(doc, tag, entry)
         else:
@@ -221,8 +220,23 @@ class PipelinePublisher(SetUpPublisher):
 
     def _reject(self, record: Rejected) -> None:
         tag = self._open_items.tag
-        self._changes.reject(record, _outermost(tag))
+        self._changes.reject(record, outermost(tag))
         self._put_rejected(str(record.id), record.reason, tag, None)
+
+    def _fail_split(self, failure: Rejected, tag: Tag, *, has_changed: bool) -> None:
+        """Records that were not reached are not gone. A source that has changed counts as one failure for its item."""
+        is_known = has_changed and bool(tag) and tag[-1].is_incomplete
+        for item in tag:
+            item.partial = True
+            item.is_incomplete |= has_changed
+        self._changes.keep_unread(outermost(tag))
+        if not is_known:
+            self._changes.reject(failure, outermost(tag))
+            self._put_rejected(failure.id, failure.reason, tag, None)
+
+    def _listed(self, listing: Listing, complete: Sequence[str] = ()) -> None:
+        self._raise_if_stopping()
+        self._changes.listed(listing, complete)
 
     def _put_rejected(self, doc_id: str, reason: str, tag: Tag, entry: DocumentUpdate | None) -> None:
         # It goes the way of any document, and so keeps its place among those with its id.
@@ -237,81 +251,10 @@ class PipelinePublisher(SetUpPublisher):
         self._changes.move_cursor(cursor)
 
 
-class CollapsingPublisher(PipelinePublisher):
-    """Holds one document back, and merges into it those that follow with the same id."""
-
-    def __init__(
-        self, stopping: threading.Event, outbox: Destination, indexing: IndexingOptions, changes: Changes
-    ) -> None:
-        super().__init__(stopping, outbox, indexing, changes)
-        self._lock = threading.RLock()
-        self._held: Document | None = None
-        self._held_items: dict[TrackedItem, bool] = {}
-        """The items with a part in the held document, and whether each is closed."""
-        self._held_cursor: list[Any] = []
-        """The cursor that was set since that document came, if one was."""
-
-    def publish(self, doc: Document) -> None:
-        _check_type(doc)
-        self._raise_if_stopping()
-        with self._lock:
-            if self._held is None or self._held.id != doc.id:
-                self.finish()
-                self._held = doc.copy()
-            else:
-                collapse_into(self._held, doc)
-            self._held_items.update(dict.fromkeys(self._open_items.tag, False))
-
-    def publish_packed(self, packed: Packed) -> None:
-        Publisher.publish_packed(self, packed)
-
-    def delete(self, doc_id: str) -> None:
-        with self._lock:
-            self.finish()
-            super().delete(doc_id)
-
-    def _reject(self, record: Rejected) -> None:
-        with self._lock:
-            if self._held is not None and self._held.id == record.id:
-                self.finish()
-            super()._reject(record)
-
-    def finish(self) -> None:
-        with self._lock:
-            if self._held is not None:
-                self._send(self._held, tuple(self._held_items))
-                for item in filter(self._held_items.get, self._held_items):
-                    super()._end(item)
-                for cursor in self._held_cursor:
-                    super()._move_cursor(cursor)
-                self._held, self._held_items, self._held_cursor = None, {}, []
-
-    def _end(self, item: TrackedItem) -> None:
-        with self._lock:
-            if item in self._held_items:
-                self._held_items[item] = True
-            else:
-                super()._end(item)
-
-    def _move_cursor(self, cursor: Any) -> None:
-        with self._lock:
-            if self._held is None:
-                super()._move_cursor(cursor)
-            else:
-                self._held_cursor = [copy.deepcopy(cursor)]
-
-
-def publisher_for(
-    connector: Connector, stopping: threading.Event, outbox: Destination, changes: Changes
-) -> PipelinePublisher:
-    kind = CollapsingPublisher if connector.collapse else PipelinePublisher
-    return kind(stopping, outbox, connector.context.indexing, changes)
-
-
-def _outermost(tag: Tag) -> TrackedItem | None:
+def outermost(tag: Tag) -> TrackedItem | None:
     return tag[0] if tag else None
 
 
-def _check_type(doc: object) -> None:
+def check_type(doc: object) -> None:
     if not isinstance(doc, Document):
         raise TypeError(f"publish takes a Document, not a {type(doc).__name__}; see Document.from_dict") from None

@@ -1,0 +1,102 @@
+"""What a connector can publish besides documents: rejected records, and records that the lanes parse or read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from lucille.components.context import Context
+from lucille.document import ID, Document
+from lucille.errors import LucilleError, SourceChanged, describe_error
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """A record that could not be made into a document. It counts as a failed one."""
+
+    id: str
+    """The id that it would have had or, failing that, its place: `books.csv:12`."""
+    reason: str
+    """What is wrong, with file and line."""
+    content: str | bytes | None = None
+    """The record as the file has it, by which sync tells it from other unreadable ones wherever it moves."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Records that are to become documents in the lanes, so that the connector's one process is not the limit."""
+
+    ids: list[str]
+    """Those of the documents that they will be."""
+    records: Sequence[Any]
+    """The unparsed records, as text or bytes."""
+    unpack: Callable[[list[Any]], list[dict[str, Any] | Rejected]]
+    """Makes each of some records a document's fields, or rejects it. It must be picklable."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split(ABC):
+    """A small description of some records, such as a range of a file, which a lane opens and reads itself.
+
+    A subclass adds the fields that say where they are, and must be picklable. A lane holds all of a split's records
+    at once, so aim at about a thousand records, or a megabyte.
+    """
+
+    name: str
+    """The id under which it fails if it cannot be read, such as `books.csv:1200`."""
+    size: int
+    """About how many bytes its records have. They count towards `publisher.maxPendingBytes`."""
+    concurrent_reads: int = 1
+    """How many splits like it are worth reading at once, where reading is mostly waiting."""
+
+    @abstractmethod
+    def read(self, context: Context) -> Iterable[Document | dict[str, Any] | Rejected]:
+        """Yields its records, as new documents or dicts of fields. `context` opens what the connector's own can.
+
+        It may be called again, in any process, until the split's documents have ended, and must then yield the same
+        or raise SourceChanged. If it raises, the split counts as one failure; what it yielded stays.
+        """
+
+
+@dataclass
+class SplitContents:
+    """What one reading of a split gave."""
+
+    records: list[dict[str, Any] | Rejected] = field(default_factory=list)
+    failure: Rejected | None = None
+    """Why the reading ended early, if it did."""
+    has_changed: bool = False
+    """Whether that was because the source is no longer what the split describes."""
+
+
+def read_split(split: Split, context: Context) -> SplitContents:
+    """Reads a split whole. An error of the split's is in the result, and is not raised."""
+    contents = SplitContents()
+    found: list[Any] = []
+    try:
+        found.extend(split.read(context))
+    except SourceChanged as error:
+        contents.failure, contents.has_changed = Rejected(split.name, str(error)), True
+    except Exception as error:
+        is_ours = isinstance(error, LucilleError)
+        reason = str(error) if is_ours else getattr(error, "strerror", None) or describe_error(error)
+        contents.failure = Rejected(split.name, f"cannot read {split.name}: {reason}")
+    contents.records = found if _are_all_fields(found) else [_checked(each, split) for each in found]
+    return contents
+
+
+def _are_all_fields(found: list[Any]) -> bool:
+    """Knows the common case without a call for each record."""
+    if set(map(type, found)) != {dict}:
+        return False
+    ids = [fields.get(ID) for fields in found]
+    return set(map(type, ids)) == {str} and all(ids)
+
+
+def _checked(record: object, split: Split) -> dict[str, Any] | Rejected:
+    if isinstance(record, Document):
+        return record.fields
+    if isinstance(record, Rejected) or (isinstance(record, dict) and isinstance(record.get(ID), str) and record[ID]):
+        return record
+    problem = 'has no text in "id"' if isinstance(record, dict) else f"is a {type(record).__name__}, not a Document"
+    return Rejected(split.name, f"a record of {split.name} {problem}")

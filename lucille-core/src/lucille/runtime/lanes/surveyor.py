@@ -1,0 +1,48 @@
+"""Surveys a lane's splits on threads of their own, so that reading overlaps the stages' work."""
+
+import queue
+import threading
+from dataclasses import replace
+
+from lucille.errors import describe_error
+from lucille.plugins.environment import Environment
+from lucille.runtime.lanes.split_reader import SplitReader
+from lucille.runtime.protocol.messages import Failed, Runner, Work
+from lucille.runtime.protocol.survey import FromSplit, Survey
+
+
+class Surveyor:
+    """One lane's reader of splits. It has no thread until the first split comes."""
+
+    def __init__(self, environment: Environment, runner: Runner) -> None:
+        self._reader = SplitReader(environment)
+        self._runner = runner
+        self._orders: queue.SimpleQueue[Survey | None] = queue.SimpleQueue()
+        self._threads = 0
+
+    def put(self, order: Survey) -> None:
+        self._orders.put(order)
+        if self._threads < order.split.concurrent_reads or not self._threads:
+            self._threads += 1
+            threading.Thread(target=self._run, name="lucille-surveyor", daemon=True).start()
+
+    def supply(self, work: Work) -> Work:
+        """Gives work on a split its records now, before later surveys can push them out, or else a way to read them."""
+        if not isinstance(work.unpack, FromSplit):
+            return work
+        if (records := self._reader.take_held(work.unpack, work.records)) is not None:
+            return Work(work.number, records, list)
+        return replace(work, unpack=replace(work.unpack, take=self._reader.take))
+
+    def stop(self) -> None:
+        for _ in range(self._threads):
+            self._orders.put(None)
+        self._reader.close()
+
+    def _run(self) -> None:
+        try:
+            while order := self._orders.get():
+                self._runner.report(self._reader.survey(order))
+        except BaseException as error:
+            reason = f"a lane cannot read a split: {describe_error(error)}"
+            self._runner.report(Failed(reason, out_of_memory=isinstance(error, MemoryError)))

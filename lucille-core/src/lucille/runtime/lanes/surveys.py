@@ -1,0 +1,50 @@
+"""The runner's record of which lane reads which split."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+
+from lucille.runtime.lanes.lane_queues import LaneQueue
+from lucille.runtime.protocol.batch import Batch
+from lucille.runtime.protocol.survey import FromSplit, Survey, Surveyed
+
+_REMEMBERED_A_LANE = 4
+
+
+class Surveys:
+    """The surveys that are under way, and the lanes that hold the records of recent ones. The scheduler guards it."""
+
+    def __init__(self) -> None:
+        self._unanswered: dict[int, tuple[LaneQueue, Callable[[Surveyed | None], None]]] = {}
+        self._holders: dict[int, LaneQueue] = {}
+
+    def assign(self, order: Survey, answer: Callable[[Surveyed | None], None], lanes: list[LaneQueue]) -> LaneQueue:
+        """Picks the lane that has the least to do, counting the batches that its earlier splits will become."""
+        # A split that sync finds unchanged never becomes a batch.
+        while len(self._holders) >= max(_REMEMBERED_A_LANE * len(lanes), 2 * order.split.concurrent_reads):
+            del self._holders[next(iter(self._holders))]
+        coming = Counter(self._holders.values())
+        reading = Counter(lane for lane, _ in self._unanswered.values())
+        lane = min(lanes, key=lambda lane: lane.backlog + coming[lane] + reading[lane])
+        self._holders[order.number] = lane
+        self._unanswered[order.number] = lane, answer
+        return lane
+
+    def answer(self, surveyed: Surveyed) -> None:
+        if waiting := self._unanswered.pop(surveyed.number, None):
+            waiting[1](surveyed)
+
+    def give_up(self, lanes: Collection[LaneQueue]) -> None:
+        """These lanes will not answer, so the runner reads their splits."""
+        for number, (lane, answer) in list(self._unanswered.items()):
+            if lane in lanes:
+                del self._unanswered[number]
+                answer(None)
+
+    def holder_of(self, batch: Batch) -> LaneQueue | None:
+        """The lane that has this batch's records at hand, if the batch is the first of its split."""
+        return self._holders.get(batch.unpack.survey.number) if isinstance(batch.unpack, FromSplit) else None
+
+    def note_dispatched(self, batch: Batch) -> None:
+        """If a split takes several batches, its documents are slow, and the others go to whichever lane is free."""
+        if isinstance(batch.unpack, FromSplit):
+            self._holders.pop(batch.unpack.survey.number, None)

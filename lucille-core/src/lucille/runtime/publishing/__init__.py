@@ -1,0 +1,1 @@
+"""The publishers that a running connector is handed. `choice` says which."""

@@ -1,0 +1,135 @@
+"""The splits that a connector has published, and whose records are not yet in the outbox."""
+
+import itertools
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from lucille.components.records import Packed, Split
+from lucille.config.blocks import PublisherOptions
+from lucille.errors import RunStopped
+from lucille.runtime.lanes.split_reader import SplitReader
+from lucille.runtime.protocol.survey import FromSplit, Source, Survey, Surveyed
+from lucille.runtime.transport import Transport
+
+Admit = Callable[[Packed, Surveyed], None]
+
+_SPLITS_A_LANE = 2
+_numbers = itertools.count(1)
+
+
+@dataclass
+class _Turn:
+    """Something to do once all before it is done. A split's turn has the size of the split."""
+
+    action: Callable[[], None]
+    size: int | None = None
+
+
+class PendingSplits:
+    """Has the lanes survey several splits side by side, and admits each in the order of publishing.
+
+    Its own thread does the admitting, so that a split does not wait for its connector's next call. An error there is
+    raised in each later call.
+    """
+
+    def __init__(
+        self, transport: Transport, source: Source, options: PublisherOptions, stopping: threading.Event
+    ) -> None:
+        self.turns: deque[_Turn] = deque()
+        """It is empty when nothing is pending and nothing has failed."""
+        self.seconds_waited = 0.0
+        self._transport = transport
+        self._source = source
+        self._most_bytes = options.most_bytes(transport.job.lanes)
+        self._stopping = stopping
+        self._reader = SplitReader(transport.job.environment)
+        self._changed = threading.Condition()
+        self._splits = self._bytes = 0
+        self._error: BaseException | None = None
+        self._is_closed = False
+        self._thread = threading.Thread(target=self._run, name="lucille-splits", daemon=True)
+
+    def add(self, split: Split, unhashed_fields: frozenset[str] | None, admit: Admit) -> None:
+        """Waits while enough splits are pending. With none pending, any split fits."""
+        most = max(_SPLITS_A_LANE * self._transport.job.lanes, split.concurrent_reads)
+        answer: queue.SimpleQueue[Surveyed | None] = queue.SimpleQueue()
+        with self._changed:
+            self._wait_for(
+                lambda: not self._splits or (self._splits < most and self._bytes + split.size <= self._most_bytes)
+            )
+            order = Survey(next(_numbers), split, self._source, unhashed_fields)
+            self._transport.survey(order, answer.put)
+            self._splits += 1
+            self._bytes += split.size
+            self.turns.append(_Turn(partial(self._admit, order, answer, admit), split.size))
+            if self._thread.ident is None:
+                self._thread.start()
+            self._changed.notify_all()
+
+    def then(self, action: Callable[[], None]) -> None:
+        """Calls `action` after the splits so far are admitted: at once, if they are."""
+        with self._changed:
+            if self.turns:
+                self.turns.append(_Turn(action))
+                return
+        action()
+
+    def wait(self) -> None:
+        """Returns once the splits so far are admitted."""
+        with self._changed:
+            if self.turns:
+                last = self.turns[-1]
+                self._wait_for(lambda: not any(turn is last for turn in self.turns))
+
+    def close(self) -> None:
+        """Call it when no batch is in flight, or none will be settled."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+        self._reader.close()
+
+    def _wait_for(self, condition: Callable[[], bool]) -> None:
+        started = time.monotonic()
+        self._changed.wait_for(lambda: self._error is not None or self._is_closed or condition())
+        self.seconds_waited += time.monotonic() - started
+        if self._error is not None:
+            raise self._error
+        if self._is_closed:
+            raise RunStopped
+
+    def _run(self) -> None:
+        while turn := self._next_turn():
+            try:
+                turn.action()
+            except BaseException as error:
+                with self._changed:
+                    self._error = error
+                    self._changed.notify_all()
+                return
+            with self._changed:
+                self.turns.popleft()
+                if turn.size is not None:
+                    self._splits -= 1
+                    self._bytes -= turn.size
+                self._changed.notify_all()
+
+    def _next_turn(self) -> _Turn | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.turns or self._is_closed)
+            return None if self._is_closed else self.turns[0]
+
+    def _admit(self, order: Survey, answer: queue.SimpleQueue[Surveyed | None], admit: Admit) -> None:
+        surveyed = answer.get()
+        if self._stopping.is_set():
+            raise RunStopped
+        surveyed = surveyed or self._reader.survey(order)
+        for name, amount in surveyed.counters.items():
+            self._transport.job.environment.count(name, amount)
+        count = len(surveyed.ids)
+        unpack = FromSplit(order, count, surveyed.checksum, self._reader.take)
+        admit(Packed(surveyed.ids, range(count), unpack), surveyed)
