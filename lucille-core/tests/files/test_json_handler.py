@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lucille import ConfigError, LucilleError
-from lucille.builtin.file_handlers import json_handler, json_limits, json_splitting, text
+from lucille.builtin.file_handlers import json_limits, json_records, json_splitting, text
 from lucille.builtin.file_handlers.json_handler import JsonFileHandler
 from lucille.builtin.file_handlers.json_splitting import ValueSplitter
 
@@ -107,7 +107,7 @@ def test_an_array_that_is_cut_short_fails_the_file(read):
 def test_a_record_past_a_limit_fails_alone(read, monkeypatch, layout, value, problem):
     for module in (text, json_splitting):
         monkeypatch.setattr(module, "MAX_RECORD_CHARS", 300_000)
-    for module in (json_limits, json_handler):
+    for module in (json_limits, json_records):
         monkeypatch.setattr(module, "MAX_VALUES", 100_000)
     monkeypatch.setattr(json_splitting, "_LARGE_CHARS", 1000)
     documents, rejected = read(layout.replace("BIG", f'{{"id": "big", "v": {value}}}'))

@@ -47,7 +47,7 @@ class JsonFileHandler(FileHandler):
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
         texts = split_records(decode_chunks(read_pieces(stream), self.encoding))
-        yield from self._parser.parse(texts, source, self.context)
+        yield from self._parser.parse(texts, source, self._count)
 
     def read_splits(
         self, stream: BinaryIO, source: str, path: str | None
@@ -59,9 +59,12 @@ class JsonFileHandler(FileHandler):
         has_lines = starts_json_lines(next(decode_chunks(probe, self.encoding), ""))
         del probe  # Or all pieces would be kept for it.
         if has_lines:
-            yield from split_lines(read_blocks(pieces, self.encoding), self._parser, source, path, self.context)
+            yield from split_lines(read_blocks(pieces, self.encoding), self._parser, source, path, self._count)
         else:
-            yield from self._parser.parse(ValueSplitter(decode_chunks(pieces, self.encoding)), source, self.context)
+            yield from self._parser.parse(ValueSplitter(decode_chunks(pieces, self.encoding)), source, self._count)
 
     def fingerprint(self) -> str:
         return f"{super().fingerprint()}:3"
+
+    def _count(self, name: str) -> None:
+        self.context.count(name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lucille import Context, Document, Rejected, Split
 from lucille.builtin.file_handlers import blocks as sizes
 from lucille.builtin.file_handlers.blocks import Block, ByteRange, count_line_feeds, locate, text_at, with_line_feeds
-from lucille.builtin.file_handlers.json_records import RecordParser
+from lucille.builtin.file_handlers.json_records import Count, RecordParser
 from lucille.builtin.file_handlers.json_splitting import lines_of
 from lucille.builtin.file_handlers.text import LongLine
 
@@ -22,21 +22,21 @@ class Lines(Split):
 
     def read(self, context: Context) -> Iterator[Document | Rejected]:
         lines = lines_of(text_at(self.location, self.source))
-        return self.parser.parse(enumerate(lines, self.first_line), self.source, context)
+        return self.parser.parse(enumerate(lines, self.first_line), self.source, context.count)
 
 
 def split_lines(
-    blocks: Iterator[Block | LongLine], parser: RecordParser, source: str, path: str | None, context: Context
+    blocks: Iterator[Block | LongLine], parser: RecordParser, source: str, path: str | None, count: Count
 ) -> Iterator[Document | Rejected | Split]:
     line = 1
-    for group, count in _groups(blocks):
+    for group, lines in _groups(blocks):
         if isinstance(group, LongLine):
-            yield from parser.parse([(line, None)], source, context)
+            yield from parser.parse([(line, None)], source, count)
         else:
             size, location = sum(len(block.data) for block in group), locate(group, path)
             name = f"{source}:{line}"
             yield Lines(name=name, size=size, location=location, parser=parser, source=source, first_line=line)
-        line += count
+        line += lines
 
 
 def _groups(blocks: Iterator[Block | LongLine]) -> Iterator[tuple[list[Block] | LongLine, int]]:

@@ -3,18 +3,21 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from lucille import Context, Document, LucilleError, Rejected
+from lucille import Document, LucilleError, Rejected
 from lucille.builtin.file_handlers.json_limits import MAX_DEPTH, MAX_VALUES, TOO_DEEP, check_depth, check_values
 from lucille.builtin.file_handlers.json_splitting import ValueSplitter
 from lucille.builtin.file_handlers.text import too_long
 from lucille.java import as_text
 from lucille.tables import IdRule
+
+Count = Callable[[str], None]
+"""Adds one to a counter of the run."""
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -32,16 +35,16 @@ class RecordParser:
         self._takes_records_whole = not (ids.fields or whitelist or blacklist or ids.prefix)
 
     def parse(
-        self, texts: Iterable[tuple[int, str | None]], source: str, context: Context
+        self, texts: Iterable[tuple[int, str | None]], source: str, count: Count
     ) -> Iterator[Document | Rejected]:
         """Each text comes with its first line, and is None if it is too long."""
         to_document = self._to_document
         last_line = failures_on_line = 0
         for line, text in texts:
             try:
-                doc = to_document(text, context)
+                doc = to_document(text, count)
             except (ValueError, RecursionError):
-                for piece, outcome in self._read_apart(text, context):
+                for piece, outcome in self._read_apart(text, count):
                     if isinstance(outcome, Document):
                         yield outcome
                         continue
@@ -52,7 +55,7 @@ class RecordParser:
             else:
                 yield doc
 
-    def _read_apart(self, text: str | None, context: Context) -> Iterator[tuple[str | None, Document | str]]:
+    def _read_apart(self, text: str | None, count: Count) -> Iterator[tuple[str | None, Document | str]]:
         """Reads what is not one good record: a blank line, several records on a line, or a bad one.
 
         It yields each record's text with its document, or else with what is wrong with it.
@@ -66,14 +69,14 @@ class RecordParser:
                     pieces = [piece for _, piece in ValueSplitter([text])]
         for piece in pieces:
             try:
-                outcome: Document | str = self._to_document(piece, context)
+                outcome: Document | str = self._to_document(piece, count)
             except RecursionError:
                 outcome = TOO_DEEP
             except ValueError as error:
                 outcome = str(error)
             yield piece, outcome
 
-    def _to_document(self, text: str | None, context: Context) -> Document:
+    def _to_document(self, text: str | None, count: Count) -> Document:
         if text is None:
             raise ValueError(too_long())
         if len(text) > MAX_VALUES:
@@ -91,13 +94,13 @@ class RecordParser:
             fields = json.loads(text, object_pairs_hook=_gather_values)
         doc_id = fields.get("id")
         if not (self._takes_records_whole and type(doc_id) is str and doc_id and "run_id" not in fields):
-            fields = self._shape(fields, context)
+            fields = self._shape(fields, count)
         doc = Document.wrap(fields)
         if "___children" in fields:
             doc.children  # noqa: B018 - raises ValueError unless they are documents
         return doc
 
-    def _shape(self, fields: dict[str, Any], context: Context) -> dict[str, Any]:
+    def _shape(self, fields: dict[str, Any], count: Count) -> dict[str, Any]:
         if self._ids.fields:
             values = [fields.get(name) for name in self._ids.fields]
             if any(isinstance(value, dict | list) for value in values):
@@ -111,7 +114,7 @@ class RecordParser:
         if self._kept:
             fields = {name: value for name, value in fields.items() if name in self._kept}
         if "run_id" in fields and "run_id" not in self._blacklist and "run_id" not in self._ids.fields:
-            context.count('JSON records whose own "run_id" is replaced')
+            count('JSON records whose own "run_id" is replaced')
         for name in self._removed:
             fields.pop(name, None)
         fields["id"] = doc_id
