@@ -78,7 +78,7 @@ class DatePattern(FromText):
         if self._plain_groups and None not in match.groups():
             try:
                 numbers = [convert(match[group]) for group, convert in self._plain_groups]
-                return _format(datetime(*numbers, tzinfo=zone), 0)  # type: ignore[arg-type, misc]
+                return _format(datetime(*numbers, tzinfo=zone), 0)  # type: ignore[misc]
             except (ValueError, OverflowError):
                 pass  # It may still be a date, as with 24:00.
         fields: dict[str, Any] = {}
