@@ -517,7 +517,9 @@ class TestVectors:
 
 class TestNearest:
     @pytest.mark.parametrize(("dimensions", "centre"), [(2, 0), (65, 0), (96, 5)])
-    def test_gives_the_exact_best(self, build, dimensions, centre):
+    @pytest.mark.parametrize("sorted_first", [5, 10_000])
+    def test_gives_the_exact_best(self, build, monkeypatch, dimensions, centre, sorted_first):
+        monkeypatch.setattr("lucille.embedded.nearest._SORTED_FIRST", sorted_first)
         chance = np.random.default_rng(0)
         vectors = (chance.normal(size=(3000, dimensions)) + centre).astype(np.float32)
         index = build([{"id": str(at), "v": vector} for at, vector in enumerate(vectors)], vector_fields=["v"])

@@ -18,6 +18,7 @@ _VALUES_PER_BLOCK = 100_000  # As floats, a block stays in the processor's cache
 _HIGHEST_CODE = 15
 _STANDARD_ERRORS = 4
 _RESCORED_AT_ONCE = 256
+_SORTED_FIRST = 10_000
 
 
 class _Block(NamedTuple):
@@ -58,12 +59,11 @@ class VectorScanner:
         for keys in allowed:
             candidates = candidates[np.isin(self._documents[candidates], keys)]
         bounds = self._upper_bounds(wanted)
-        candidates = candidates[np.argsort(-bounds[candidates])]
         best: dict[int, float] = {}
-        for start in range(0, len(candidates), _RESCORED_AT_ONCE):
-            if len(best) == limit and bounds[candidates[start]] < min(best.values()):
+        for group in _highest_first(candidates, bounds):
+            if len(best) == limit and bounds[group[0]] < min(best.values()):
                 break
-            for key, cosine in self._exact(self._rows[candidates[start : start + _RESCORED_AT_ONCE]], wanted):
+            for key, cosine in self._exact(self._rows[group], wanted):
                 best[key] = max(cosine, best.get(key, cosine))
             best = dict(sorted(best.items(), key=lambda item: (-item[1], item[0]))[:limit])
         return best
@@ -84,12 +84,13 @@ class VectorScanner:
     def _upper_bounds(self, wanted: Floats) -> Floats:
         """For each vector, a number that its cosine to `wanted` is very unlikely to exceed."""
         first, second = _halves(wanted)
+        second = second - 16 * first  # A whole byte holds its high half sixteen times, so it needs no mask.
         total = wanted.sum()
         # Rounding errors are spread evenly over one step, so their weighted sum has a deviation of step / √12.
         margin = _STANDARD_ERRORS / 12**0.5
         bounds = []
         for block in self._blocks:
-            products = (block.codes & 15).astype(np.float32) @ first + (block.codes >> 4).astype(np.float32) @ second
+            products = block.codes.astype(np.float32) @ first + (block.codes >> 4).astype(np.float32) @ second
             bounds.append((products + margin) * block.step + block.low * total)
         upper: Floats = np.concatenate(bounds) + wanted @ np.asarray(self._centre) + 1e-6
         return upper
@@ -138,6 +139,17 @@ class FilterIndex:
                 keys.append(key)
                 hashes.append(hash(text))
         return np.array(keys, np.int64), np.array(hashes, np.int64)
+
+
+def _highest_first(candidates: Keys, bounds: Floats) -> Iterator[Keys]:
+    """The candidates in groups, by falling bound. Most searches end early, so the many low ones are sorted last."""
+    parts = [candidates]
+    if len(candidates) > _SORTED_FIRST:
+        parts = np.split(candidates[np.argpartition(-bounds[candidates], _SORTED_FIRST)], [_SORTED_FIRST])
+    for part in parts:
+        in_order = part[np.argsort(-bounds[part])]
+        for start in range(0, len(in_order), _RESCORED_AT_ONCE):
+            yield in_order[start : start + _RESCORED_AT_ONCE]
 
 
 def _unit_length(vectors: Floats) -> Floats:
