@@ -124,6 +124,27 @@ def test_a_mistake_is_explained_and_creates_nothing(config, project, arguments, 
     assert message in result.stderr
 
 
+def test_a_filter_on_a_field_that_no_document_has_is_pointed_out(project):
+    common = [{"id": str(number), "text": "sea", "year": 1, "by": {"shelf": "a"}} for number in range(300)]
+    lucille.ingest([*common, {"id": "last", "ré": 1}]).raise_for_status()
+    filters = [f"--filter={name}=2" for name in ("yaer", "year", "ré", "shelf", "id")]
+    result = search("lucille.db", "sea", "--json", *filters)
+    assert (result.exit_code, result.stdout) == (0, "[]\n")
+    assert result.stderr.splitlines() == [
+        'No document has the field "yaer". Did you mean "year"?',
+        'No document has the field "shelf".',
+    ]
+
+
+def test_a_servers_fields_are_judged_from_a_sample(project, monkeypatch):
+    monkeypatch.syspath_prepend(project.folder)
+    project.write("sampled_server.py", SERVER)
+    with open_index({"indexer": {"class": "sampled_server.Server"}}) as index:
+        assert index.explain_unknown_fields(["text", "text.raw", "txet"]) == [
+            'In a sample of 1, no document stores the field "txet". Did you mean "text"?'
+        ]
+
+
 def test_the_question_is_embedded_by_the_pipelines_stage_which_stays_loaded(config):
     with open_index(config) as index:
         assert [hit.id for hit in index.search("ocean", 2, mode="semantic")] == ["c", "b"]

@@ -30,7 +30,7 @@ def test_a_query_with_too_many_clauses_is_cut_to_its_first_words():
 
 
 def test_any_other_refusal_of_a_query_is_raised():
-    server = Server("Result window is too large")
-    with pytest.raises(IndexerError, match="window"):
+    server = Server("all shards failed")
+    with pytest.raises(IndexerError, match="shards"):
         reading.search(server, "books", QUERY, None)
     assert server.asked == [QUERY.text]

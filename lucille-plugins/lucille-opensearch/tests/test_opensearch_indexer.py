@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from lucille import IndexerError
 from lucille_bulk.testing import MARKER, BulkContract
 from lucille_opensearch.indexer import OpenSearchIndexer
 from lucille_testing import attach_context, play_sync_history
@@ -88,6 +89,17 @@ class TestOpenSearch(BulkContract):
         assert self.found(indexer, vector=[0.0, 1.0], vector_field="v") == ["y", "x"]
         indexer.stop()
         assert "index.knn" in self.ingest(indexer, proxy.url, [{"id": "z", "embeddings": [0.5, 0.5]}]).error
+
+    def test_a_limit_beyond_the_result_window_is_an_error_only_if_it_cuts_the_hits(self, indexer, proxy):
+        indexer.index = f"{self.index}-w"
+        self.ingest(indexer, proxy.url, [{"id": name, "text": "sea", "embeddings": [1.0, 0.5]} for name in "abc"])
+        attach_context(indexer).start()
+        for question in {"text": "sea"}, {"vector": [1.0, 0.0], "vector_field": "embeddings"}:
+            assert sorted(self.found(indexer, limit=20_000, **question)) == ["a", "b", "c"]
+        self.request("PUT", f"/{indexer.index}/_settings", {"max_result_window": 2})
+        with pytest.raises(IndexerError, match="lower the limit to 2,"):
+            self.found(indexer, text="sea", limit=20_000)
+        indexer.stop()
 
     @pytest.mark.parametrize("compress", [False, True])
     def test_requests_are_signed_for_aws(self, indexer, proxy, monkeypatch, compress):

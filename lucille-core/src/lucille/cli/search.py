@@ -80,11 +80,14 @@ def search(
     check_mode(mode)
     with open_index(source, overrides) as index:
         hits = index.search(" ".join(query), limit, mode=mode, filters=filters)
+        notes = index.explain_unknown_fields(filters) if filters and not hits else []
     if as_json:
         entries = [{"id": hit.id, "score": hit.score, "snippet": hit.snippet, "fields": hit.fields} for hit in hits]
         click.echo(to_json(entries).decode())
     else:
         click.echo("\n".join(line for rank, hit in enumerate(hits, 1) for line in _lines(rank, hit)) or "No hits.")
+    for note in notes:
+        click.echo(printable(note), err=True)
 
 
 def _lines(rank: int, hit: Hit) -> Iterator[str]:

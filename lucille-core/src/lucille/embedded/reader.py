@@ -17,11 +17,12 @@ from lucille.embedded.filters import Filters, as_texts, passes
 from lucille.embedded.format import OWN_VECTOR, connect, format_of, is_empty, little_endian
 from lucille.embedded.format1 import parse_for_format_1
 from lucille.embedded.keywords import MINOR_WEIGHT, any_of, parse
-from lucille.embedded.rows import stored_id
+from lucille.embedded.rows import stored_id, valid_unicode
 from lucille.embedded.snippets import with_snippet
 from lucille.embedded.texts import CHILDREN, Recipe
 from lucille.errors import LucilleError
 from lucille.java import to_float32
+from lucille.serialization import to_json
 
 T = TypeVar("T")
 
@@ -147,6 +148,17 @@ class EmbeddedIndex:
             if isinstance(ranked, sqlite3.Cursor):
                 ranked.close()  # An unfinished statement would keep writers waiting.
             return best
+
+    def has_field(self, name: str) -> bool:
+        """Whether any document stores a field of this name. It reads them all to find that none does."""
+        with self.snapshot():
+            found = self._database.execute(
+                # The search for the text spares most documents the parser.
+                "SELECT 1 FROM documents WHERE instr(fields, :quoted) AND EXISTS"
+                " (SELECT 1 FROM json_each(fields) AS field WHERE field.key = :name) LIMIT 1",
+                {"name": valid_unicode(name), "quoted": to_json(name).decode()},
+            )
+            return bool(found.fetchall())
 
     def with_snippet(self, hit: Hit, query: str) -> Hit:
         """The hit with a snippet that shows the words of `query`, or else how the document begins."""

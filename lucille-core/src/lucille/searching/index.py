@@ -3,11 +3,12 @@
 import contextlib
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from lucille.components.indexer import Indexer
+from lucille.components.problems import did_you_mean
 from lucille.components.search import Hit, SearchQuery
 from lucille.embedded import EmbeddedIndex
 from lucille.embedded.filters import Filters, as_texts
@@ -24,6 +25,7 @@ from lucille.searching.questions import QuestionEmbedder
 
 MODES = ("keyword", "semantic", "hybrid")
 
+_FIELD_SAMPLE_SIZE = 200
 _CONFIG_SUFFIXES = (".conf", ".hocon", ".json", ".properties")
 _INDEX_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
@@ -78,6 +80,20 @@ class SearchIndex:
                 words = query if isinstance(self.backend, EmbeddedBackend) else without_stop_words(query)
                 rankings.append(self.backend.rank(SearchQuery(text=words, filters=wanted, limit=depth)))
             return (rankings[0] if len(rankings) == 1 else fuse_by_relative_score(rankings))[:limit]
+
+    def explain_unknown_fields(self, names: Iterable[str]) -> list[str]:
+        """A sentence for each of these fields that no document seems to have, as when a filter is misspelt."""
+        with self._lock:
+            sample = self.backend.rank(SearchQuery(limit=_FIELD_SAMPLE_SIZE))
+            known = {"id", *(name for hit in sample for name in hit.fields)}
+            unseen = [name for name in names if name not in known]
+            if isinstance(self.backend, EmbeddedBackend):
+                unknown = [name for name in unseen if not self.backend.index.has_field(name)]
+                opening = "No document has"
+            else:  # A server may take a path into an object, and filter by a field that it does not store.
+                unknown = [name for name in unseen if name.partition(".")[0] not in known]
+                opening = f"In a sample of {len(sample)}, no document stores"
+        return [f'{opening} the field "{name}".{did_you_mean(name, known)}' for name in unknown]
 
     def _by_meaning(self, query: str, limit: int, filters: Mapping[str, Sequence[str]]) -> list[list[Hit]]:
         """A ranking for each model, as the cosines of different models do not compare."""

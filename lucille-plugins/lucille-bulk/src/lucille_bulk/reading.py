@@ -15,6 +15,8 @@ from lucille_bulk.vectors import VectorSupport
 _PAGE_SIZE = 5000
 _KEEP_SCROLL = "10m"
 _TOO_MANY_CLAUSES = re.compile("too_many_(nested_)?clauses|maxClauseCount|too many clauses")
+_RESULT_WINDOW = re.compile(r"Result window is too large.*?\[(\d+)\]")
+_USUAL_MOST_HITS = 10_000
 _UNSEARCHED = ("id", "parent_id", "run_id", "readers", "citation", "file_content")
 
 
@@ -89,7 +91,15 @@ def search(client: Client, index: str, query: SearchQuery, vectors: VectorSuppor
         # Each word makes a clause for each field, and how many clauses a server allows depends on its memory.
         if query.text and len(query.text) > 1 and _TOO_MANY_CLAUSES.search(str(error)):
             return search(client, index, dataclasses.replace(query, text=_first_half(query.text)), vectors)
-        raise
+        most = int(window[1]) if (window := _RESULT_WINDOW.search(str(error))) else _USUAL_MOST_HITS
+        if error.status != 400 or query.limit <= most:
+            raise
+        if len(hits := search(client, index, dataclasses.replace(query, limit=most), vectors)) < most:
+            return hits
+        raise IndexerError(
+            f"the index {index} gives at most {most:,} hits for this search, and at least as many documents match: "
+            f"lower the limit to {most:,}, or add a filter"
+        ) from error
     check_complete(answer)
     return [Hit(hit["_id"], hit["_score"] or 0.0, hit.get("_source", {})) for hit in answer["hits"]["hits"]]
 
