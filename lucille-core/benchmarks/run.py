@@ -70,6 +70,39 @@ class Bench:
     def startup(self) -> None:
         self.against_java("one document", "catalog", data.write_catalog, 1, 3 * self.rounds)
 
+    def default(self) -> None:
+        def run(more: str) -> Measurement:
+            return lucille(configure(site, "catalog", f"{NOP}\n{more}"))
+
+        for count, rounds in ((self.sized(1_000_000), self.rounds), (1, 3 * self.rounds)):
+            settings = {"no worker.threads": "null", "two lanes": 2, "one lane": 1}
+            with self.site(data.write_catalog, count) as site:
+                runs = {name: partial(run, f"worker.threads: {threads}") for name, threads in settings.items()}
+                results = alternate(rounds, runs)
+            show(f"catalog of {count:,}", results, ratios=False)
+            default, two, one = (each.seconds for each in results.values())
+            print(
+                f"  The default takes {default / two:.2f} times as long as two lanes, and {default / one:.2f} as one."
+            )
+
+    def scaling(self) -> None:
+        """Each lane gets as much work as the single one, so perfect scaling takes the same time."""
+
+        def run(lanes: int, indexer: str) -> Measurement:
+            data.write_catalog(site, lanes * each_lane)
+            waiting = "stages: [{ class: components.Wait, seconds: 0.01 }]"
+            return lucille(configure(site, "catalog", f"{waiting}\n{indexer}\nworker.threads: {lanes}"))
+
+        each_lane = self.sized(1000)
+        for target, indexer in {"Nop": NOP, "a file, in order": "indexer.type: JSONL\njsonl.path: out.jsonl"}.items():
+            with self.site(data.write_catalog, 1) as site:
+                results = alternate(
+                    self.rounds, {f"threads: {lanes}": partial(run, lanes, indexer) for lanes in (1, 32)}
+                )
+            show(f"{each_lane:,} waits of 10 ms for each lane, into {target}", results, ratios=False)
+            one, many = (each.seconds for each in results.values())
+            print(f"  32 lanes do {32 * one / many:.1f} times as much in a second as one.")
+
     def memory(self) -> None:
         self.growth("catalog", "catalog", data.write_catalog, self.sized(1_000_000), NOP)
         self.growth("articles", "articles", data.write_articles, self.sized(50_000), NOP)
@@ -183,7 +216,7 @@ def show(title: str, results: dict[str, Measurement], *, ratios: bool = True) ->
 
 
 def main() -> None:
-    names = ["catalog", "mixed", "articles", "startup", "opensearch", "memory", "sync"]
+    names = ["catalog", "mixed", "articles", "startup", "default", "scaling", "opensearch", "memory", "sync"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(names)}")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")

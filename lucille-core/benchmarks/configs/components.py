@@ -1,4 +1,4 @@
-"""What the memory benchmarks' configs name."""
+"""What the benchmarks' configs name."""
 
 import time
 
@@ -11,6 +11,13 @@ class Multiply(Stage):
     def process_document(self, doc):
         for number in range(self.children):
             yield Document(f"{doc.id}-{number}", text=f"child {number} " * 10)
+
+
+class Wait(Stage):
+    seconds: float
+
+    def process_document(self, doc):
+        time.sleep(self.seconds)
 
 
 class SlowIndexer(Indexer):

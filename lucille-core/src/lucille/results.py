@@ -54,6 +54,8 @@ class ConnectorResult:
     counters: Counter[str] = field(default_factory=Counter)
     """What components counted with `context.count`."""
     warnings: list[str] = field(default_factory=list)
+    lanes: int | None = None
+    """How many lanes it had in the end, if it ran to its end on this machine."""
     bottleneck: str | None = None
     """Which part limited a run that took a second or more, and what to try."""
     waiting_on: str | None = None

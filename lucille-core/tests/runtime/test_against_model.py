@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 import lucille
+from lucille import system
 from lucille.config.loading import load_run_config
 from lucille.runtime.replay import dead_letters_of
 
@@ -99,6 +100,14 @@ COMPONENTS = """
 
     class SingleFlaky(Flaky):
         single_writer = True
+
+    class Stateless(Obey):
+        stateless = True
+
+        def process_document(self, doc):
+            if doc["do"] == "crash":
+                os._exit(1)
+            return super().process_document(doc)
 """
 ACTIONS = {"write": 60, "delete": 8, "publisher.delete": 6, "drop": 5, "raise": 5, "refuse": 5, "reject": 3}
 
@@ -186,3 +195,50 @@ def test_the_index_and_the_counts_equal_the_model(project, monkeypatch, seed):
     assert (counts.dropped, counts.pending) == (actions["drop"], 0)
     assert counts.succeeded == counts.published + counts.children - counts.failed - counts.dropped
     assert counts.deleted >= actions["delete"] + actions["publisher.delete"]  # The rest are stale children.
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_an_output_file_has_the_order_of_publishing(project, monkeypatch, seed):
+    rng = random.Random(seed)
+    # Without `threads`, lanes are added during the run.
+    lanes, processes = [(3, 3), (4, 2), (None, 3)][seed % 3] if seed < 9 else (seed % 3 + 2, 0)
+    lines = [line for line in make_script(rng, 0, False) if "delete" not in line["do"]]
+    for line in lines:
+        line["pause"] = rng.choice([0, 0, 0.002, 0.02]) + (0 if lanes else 0.02)
+    if processes:
+        first, second, *fatal = rng.sample([line for line in lines if line["do"] == "write"], 4)
+        first["do"] = "crash once"
+        second["pause"] = 0.3
+        for line in fatal:
+            line["do"] = "crash"
+    project.write("model_parts.py", COMPONENTS)
+    monkeypatch.syspath_prepend(project.folder)
+    monkeypatch.delitem(sys.modules, "model_parts", raising=False)
+    monkeypatch.setattr("lucille.runtime.lanes.ordered_output._BYTES_A_LANE", rng.choice([1, 2000, 2**24]))
+    monkeypatch.setattr("lucille.runtime.lanes.growth.seconds_to_repay", lambda start_seconds: 0)
+    monkeypatch.setattr(system.os, "sched_getaffinity", lambda pid: range(4), raising=False)
+    ways = rng.choice([["publish"], ["split"], ["publish", "packed", "split"]])
+    concurrency = 1 if processes else rng.choice([1, 5])
+    config = {
+        "connectors": [{"class": "model_parts.Script", "pipeline": "main", "lines": lines, "ways": ways}],
+        "pipelines": [{"name": "main", "stages": [{"class": "model_parts.Stateless", "concurrency": concurrency}]}],
+        "worker": {"threads": lanes, "processes": processes},
+        "publisher": {"queueCapacity": rng.choice([40, 10_000])},
+        "indexer": {"type": "JSONL", "batchSize": rng.choice([1, 7, 100]), "batchTimeout": rng.choice([0, 10**9])},
+        "jsonl": {"path": "out.jsonl"},
+        "runner": {"connectorTimeout": 120_000, "allowedFailures": "100%"},
+    }
+
+    result = lucille.run(config)
+
+    assert result.error is None
+    expected, dead = [], set()
+    for line in lines:
+        if line["do"] != "crash":
+            expected += [(f"{line['id']}/{number}", line["n"]) for number in range(line["children"])]
+        if line["do"] in ("write", "crash once", "refuse"):
+            expected.append((line["id"], line["n"]))
+        dead = dead | {line["id"]} if line["do"] in ("raise", "reject", "crash") else dead - {line["id"]}
+    assert [(doc["id"], doc["n"]) for doc in project.indexed()] == expected
+    with dead_letters_of(load_run_config(config)) as letters:
+        assert {letter.id for letter in letters.read()} == dead

@@ -48,7 +48,9 @@ def test_without_batch_calls_a_batch_takes_a_tenth_of_a_second():
     [(1, 0, 0, "the connector"), (9, 19, 1, 'most of all "slow"'), (9, 1, 19, "the indexer"), (9, 5, 1, None)],
 )
 def test_a_bottleneck_is_a_part_that_was_seen_to_be_busy(waited, in_pipeline, in_indexer, named):
-    spec = SimpleNamespace(lanes=2, writes_in_runner=False, stages={"slow": SimpleNamespace(block={})})
+    spec = SimpleNamespace(
+        lanes=2, may_grow_to=None, writes_in_runner=False, stages={"slow": SimpleNamespace(block={})}
+    )
     result = ConnectorResult(
         "c", published=5, stages=[StageResult("quick"), StageResult("slow", seconds=in_pipeline + 1)]
     )

@@ -19,6 +19,7 @@ from lucille.runtime.lanes.spawning import dismiss_spares
 from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 from lucille.runtime.transport import Transport
+from lucille.system import available_cores
 
 
 @click.command()
@@ -56,6 +57,7 @@ def run(
     config = validate(source, path)
     transport.check(config)
     dismiss_spares(keep=0 if plan or transport.indexes_elsewhere else _processes_wanted(config))
+    click.get_current_context().call_on_close(dismiss_spares)
     if rebuild:
         _check_rebuild(config, transport, is_partial=bool(names) or plan)
     config = only_connectors(names, config)
@@ -77,7 +79,8 @@ def run(
 
 
 def _processes_wanted(config: RunConfig) -> int:
-    lanes = max((each.pipeline.lanes for each in config.connectors if each.pipeline), default=0)
+    pipelines = [each.pipeline for each in config.connectors if each.pipeline]
+    lanes = max((available_cores() if each.may_add_lanes else each.lanes for each in pipelines), default=0)
     return config.worker.processes_for(lanes)
 
 

@@ -19,6 +19,7 @@ from lucille.continuous.rounds import run_in_rounds
 from lucille.errors import ConfigError
 from lucille.plugins.hooks import HookCaller
 from lucille.results import RunResult
+from lucille.runtime.lanes.spawning import dismiss_spares
 from lucille.runtime.session import RunOptions
 from lucille.system import guard_programs
 
@@ -58,6 +59,7 @@ def stay_up(
             if report is not None:
                 write_report(report, result.to_dict())
             if number == 0:
+                dismiss_spares()  # Later runs add no lanes.
                 click.echo("\n".join(summarize(result, config, conf)))
                 log.info("Watching for changes" if watch else f"Running again every {every}")
             else:

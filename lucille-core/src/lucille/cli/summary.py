@@ -41,7 +41,8 @@ def _connector(connector: ConnectorResult, classes: dict[str, str]) -> Iterator[
     if connector.status == "skipped":
         yield f"{name}: {status}"
         return
-    yield f"{name}: {status} in {connector.seconds:.1f} s"
+    lanes = f", with {connector.lanes} lanes" if (connector.lanes or 0) > 1 else ""
+    yield f"{name}: {status} in {connector.seconds:.1f} s{lanes}"
     counts = [
         f"{getattr(connector, what):,} {what}"
         for what in ("published", "children", "succeeded", "failed", "dropped", "pending", "unchanged", "deleted")

@@ -9,7 +9,7 @@ from lucille.components.stage import Stage
 
 
 def why_one_lane(stages: Mapping[str, Stage], indexer: Indexer, options: IndexingOptions) -> str | None:
-    """What more lanes could change besides the speed, or None. It completes "The pipeline has one lane, as ..."."""
+    """What more lanes could change besides the speed, or None. It completes "Lanes were not added, as ..."."""
     return next(filter(None, _objections(stages, indexer, options)), None)
 
 

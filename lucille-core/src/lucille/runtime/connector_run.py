@@ -200,14 +200,16 @@ class ConnectorRun(WatchedRun):
 
     def _name_bottleneck(self, bookkeeper: Bookkeeper) -> None:
         if self._transport.carries_claims:  # Through Kafka, the time goes elsewhere.
-            seconds = time.monotonic() - self._started
+            seconds, job = time.monotonic() - self._started, self._transport.job
+            self._result.lanes = job.lanes
             self._result.bottleneck = describe_bottleneck(
-                self._transport.job,
+                job,
                 self._result,
                 seconds,
                 max(self._outbox.seconds_waited, self._splits.seconds_waited),
                 bookkeeper.pipeline_seconds,
                 bookkeeper.indexer_seconds,
+                self._session.why_one_lane(job.pipeline) or self._transport.why_no_more_lanes(),
             )
 
     def _show_progress(self) -> None:

@@ -29,13 +29,8 @@ class Outbox:
     ) -> None:
         self._transport = transport
         self._on_seal = on_seal
-        least = transport.job.indexer.cls.least_in_flight if transport.job.indexer else 0
-        self._max_count = options.most_documents(transport.job.lanes, least)
-        self._max_bytes = options.most_bytes(transport.job.lanes)
-        # Every lane can have one batch in hand and one waiting, with room to spare for the indexers.
-        shares = 4 * transport.job.lanes
-        self._max_batch_count = max(1, self._max_count // shares)
-        self._max_batch_bytes = self._max_bytes // shares
+        self._options = options
+        self._least_count = transport.job.indexer.cls.least_in_flight if transport.job.indexer else 0
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._count = self._bytes = 0
@@ -162,6 +157,12 @@ class Outbox:
             self._transport.submit(batch)
 
     def _open_batch(self) -> None:
+        lanes = self._transport.job.lanes  # They may have become more since the last batch.
+        self._max_count: int = self._options.most_documents(lanes, self._least_count)
+        self._max_bytes: int = self._options.most_bytes(lanes)
+        # Every lane can have one batch in hand and one waiting, with room to spare for the indexers.
+        self._max_batch_count = max(1, self._max_count // (4 * lanes))
+        self._max_batch_bytes = self._max_bytes // (4 * lanes)
         self._batch = Batch()
         self._notes: list[Any] = []
         self._opened = time.monotonic()

@@ -25,6 +25,7 @@ from lucille.runtime.sync.base import SyncRun
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.dead_letters import DeadLetters
 from lucille.state.store import JobState, find_store
+from lucille.system import available_cores
 
 log = logging.getLogger("lucille")
 
@@ -127,9 +128,24 @@ class Session:
         )
 
     def transport(self, spec: LaneSpec, listener: Listener) -> Transport:
+        most = self._most_lanes()
+        if most > 1 and self.config.pipelines[spec.pipeline].may_add_lanes:
+            spec = replace(spec, may_grow_to=most, environment=replace(spec.environment, lanes=most))
+            if spec.claims is None and self.target.persists and not spec.writes_in_runner:
+                spec = replace(spec, claims="children")  # Their ids show whether more lanes are safe.
         if self.options.kept is not None:
             return self.options.kept.lend(spec, listener, self.target.thread)
         return self.options.transport(spec, listener, self.target.thread)
+
+    def why_one_lane(self, pipeline: str) -> str | None:
+        """What in the config keeps a pipeline from the lanes that this run could otherwise add."""
+        return self.config.pipelines[pipeline].why_one_lane if self._most_lanes() > 1 else None
+
+    def _most_lanes(self) -> int:
+        """Only a process of its own gives a lane another core."""
+        if self.options.transport is not LocalTransport:
+            return 1
+        return self.config.worker.processes_for(available_cores(), isolate=self.options.isolate)
 
     def failures_allowed(self) -> int:
         documents = sum(each.published + each.children for each in self.result.connectors)

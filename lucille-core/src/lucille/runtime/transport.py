@@ -79,6 +79,10 @@ class Transport(ABC):
         """The stage and the document that the run has been waiting for, if there is one."""
         return None
 
+    def why_no_more_lanes(self) -> str | None:
+        """What has kept it from adding lanes during the run, if anything has."""
+        return None
+
     @abstractmethod
     def abandon(self) -> None:
         """Gives up on the work in flight and wakes whoever waits, without waiting itself."""

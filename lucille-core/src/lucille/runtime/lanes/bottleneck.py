@@ -10,11 +10,18 @@ _BUSY_LANES = 0.6
 
 
 def describe_bottleneck(
-    spec: LaneSpec, result: ConnectorResult, seconds: float, waited: float, in_pipeline: float, in_indexer: float
+    spec: LaneSpec,
+    result: ConnectorResult,
+    seconds: float,
+    waited: float,
+    in_pipeline: float,
+    in_indexer: float,
+    obstacle: str | None = None,
 ) -> str | None:
     """The bottleneck and what to try, or None if no part was busy for most of the run's `seconds`.
 
     The connector `waited` for room. `in_pipeline` and `in_indexer` are the seconds of all lanes, added up.
+    The `obstacle` is what kept the run from adding lanes.
     """
     if seconds < _LEAST_SECONDS or not result.published:
         return None
@@ -25,19 +32,28 @@ def describe_bottleneck(
     if max(pipeline_share, indexer_share) < _BUSY_LANES:
         return None
     if pipeline_share >= indexer_share:
-        return _describe_pipeline(spec, result)
+        return _describe_pipeline(spec, result, obstacle)
     if spec.writes_in_runner:
         return "the indexer, which has one writer. Try a larger indexer.batchSize, or an indexer.blacklist."
+    if obstacle:
+        return f"the indexer. Try a larger indexer.batchSize. {_describe_obstacle(obstacle)}"
     return "the indexer. Try a larger indexer.batchSize, or more worker.threads, as each lane sends on its own."
 
 
-def _describe_pipeline(spec: LaneSpec, result: ConnectorResult) -> str:
+def _describe_pipeline(spec: LaneSpec, result: ConnectorResult, obstacle: str | None) -> str:
     slowest = max(result.stages, key=lambda stage: stage.seconds, default=None)
-    if slowest is None:
-        return "the pipeline." + (" Try worker.threads: auto." if spec.lanes < available_cores() else "")
-    where = f'the pipeline, most of all "{slowest.name}".'
-    if spec.stages[slowest.name].block.get("rateLimit"):
+    where = "the pipeline." if slowest is None else f'the pipeline, most of all "{slowest.name}".'
+    if slowest is not None and spec.stages[slowest.name].block.get("rateLimit"):
         return f"{where} Its time includes the waits for its rateLimit."
-    if spec.lanes < available_cores():
+    if obstacle:
+        return f"{where} {_describe_obstacle(obstacle)}"
+    has_spare_cores = spec.lanes < available_cores() and not spec.may_grow_to
+    if slowest is None:
+        return f"{where} Try worker.threads: auto." if has_spare_cores else where
+    if has_spare_cores:
         return f"{where} Try worker.threads: auto or, if it waits for a service, more concurrency on that stage."
-    return f"{where} Each core has a lane, so only more concurrency on that stage can help, if it waits for a service."
+    return f"{where} If it waits for a service, try more concurrency on that stage."
+
+
+def _describe_obstacle(obstacle: str) -> str:
+    return f"Lanes were not added, as {obstacle}. Setting worker.threads overrules that."

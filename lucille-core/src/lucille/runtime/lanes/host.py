@@ -18,6 +18,8 @@ class Death:
     suspects: list[Step]
     """The calls that overran their time or, if none did, all that were in progress."""
     overran: bool
+    lacked_memory: bool = False
+    """Whether it ran out of memory, or was killed as the system kills a process that does."""
 
 
 class Scheduler(Runner, Protocol):
@@ -32,6 +34,8 @@ class Host(Protocol):
 
     lanes: range
     """Their numbers."""
+    pid: int | None
+    """That of their own process, once they have one."""
 
     def start(self) -> None:
         """Starts the lanes, without waiting for them."""

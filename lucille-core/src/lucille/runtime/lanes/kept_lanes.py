@@ -53,10 +53,11 @@ class _Loan(Transport):
 
     def submit(self, batch: Batch) -> None:
         self._lanes.submit(batch)
-        self.batch_size = self._lanes.batch_size
+        self.job, self.batch_size = self._lanes.job, self._lanes.batch_size
 
     def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
         self._lanes.survey(order, answer)
+        self.job = self._lanes.job
 
     def wait_for_room(self) -> None:
         self._lanes.wait_for_room()
@@ -67,6 +68,9 @@ class _Loan(Transport):
     def waiting_on(self) -> str | None:
         return self._lanes.waiting_on()
 
+    def why_no_more_lanes(self) -> str | None:
+        return self._lanes.why_no_more_lanes()
+
     def abandon(self) -> None:
         """This may also come after `close`, if the lanes fail while they are idle."""
         self._is_abandoned = True
@@ -75,6 +79,7 @@ class _Loan(Transport):
             del self._kept.idle[self._key]
 
     def close(self) -> None:
+        self._lanes.stop_growing()  # A lane that started in a later run might load code that was edited meanwhile.
         if self._is_usable and not self._is_abandoned:
             self._kept.idle[self._key] = self._lanes
         else:

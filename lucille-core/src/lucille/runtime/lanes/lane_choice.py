@@ -8,19 +8,21 @@ _MAX_BACKLOG = 2
 
 
 def choose_lanes(
-    batch: Batch, lanes: list[LaneQueue], holder: LaneQueue | None = None
+    batch: Batch, lanes: list[LaneQueue], holder: LaneQueue | None = None, *, by_id: bool = True
 ) -> dict[LaneQueue, Batch] | None:
     """The lane for each part of a batch, or None if the batch must wait for room.
 
-    It goes to the least busy lane, except that a document follows an earlier one of its id that is still in flight.
-    So the changes to one id reach the index in order. The `holder`, which has read the batch's records, is preferred
-    unless another lane would stand idle.
+    It goes to the least busy lane. The `holder`, which has read the batch's records, is preferred unless another lane
+    would stand idle. With `by_id`, a document follows an earlier one of its id that is still in flight, so that the
+    changes to one id reach the index in order. A single writer needs none of that, as it gets all in order.
     """
     chosen = min(lanes, key=lambda lane: (lane.backlog, len(lane.delivered)))
-    if holder is not None and (chosen.backlog or not holder.backlog):
+    if holder is not None and holder in lanes and (chosen.backlog or not holder.backlog):
         chosen = holder
     if chosen.backlog >= _MAX_BACKLOG:
         return None
+    if not by_id:
+        return {chosen: batch}
     owners = {
         doc_id: lane
         for lane in lanes

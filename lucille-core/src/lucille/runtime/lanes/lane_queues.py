@@ -20,7 +20,7 @@ class Assignment:
     """Whether it is a suspect, which runs with nothing else in its process."""
     in_backlog: bool = True
     handed_over: bool = False
-    """Whether the runner's indexer has all of its output, so that it no longer needs its lane."""
+    """Whether the runner has its receipt and any output for the single writer, so that it no longer needs its lane."""
 
 
 @dataclass(eq=False)
@@ -76,7 +76,8 @@ class ProcessQueue:
                     self.host.send(lane.number, Flush())
 
     def _may_deliver(self, assignment: Assignment) -> bool:
+        in_hand = (each for lane in self.lanes for each in lane.delivered.values() if not each.handed_over)
         if assignment.alone:
-            return not any(lane.delivered for lane in self.lanes)
+            return not any(in_hand)
         suspect_is_next = any(lane.waiting and lane.waiting[0].alone for lane in self.lanes)
-        return not suspect_is_next and not any(each.alone for lane in self.lanes for each in lane.delivered.values())
+        return not suspect_is_next and not any(each.alone for each in in_hand)

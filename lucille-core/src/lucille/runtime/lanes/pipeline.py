@@ -45,6 +45,8 @@ class Stages:
         """Raises StageError if a stage cannot start. Call `stop` in either case."""
         current_slot.set(self._own_slot)
         for plan in self._plans:
+            if self.abandoned.is_set():
+                raise RunStopped
             try:
                 with ExitStack() as on_error:
                     stage = plan.blueprint.build(self._environment, lane=self._lane, name=plan.name)

@@ -1,38 +1,53 @@
 """What is done again after a lane process dies, and how the document to blame is found."""
 
+from dataclasses import dataclass, field
+
 from lucille.runtime.lanes.host import Death
 from lucille.runtime.lanes.lane_queues import Assignment, ProcessQueue
 from lucille.runtime.lanes.progress import Step
-from lucille.runtime.protocol.batch import Batch, Fault, Receipt
+from lucille.runtime.protocol.batch import Fault, Receipt
 
 
-def requeue(process: ProcessQueue, death: Death, stage_names: list[str]) -> list[tuple[Batch, Receipt]]:
-    """Queues the lost batches again, ahead of their successors. Returns the document to blame, if it is proven.
+@dataclass
+class Requeued:
+    """What has become of the batches that were lost with a lane process."""
+
+    parts: dict[int, list[int]] = field(default_factory=dict)
+    """By a lost batch's number: those of the batches in which it is done again, in order."""
+    blamed: list[Receipt] = field(default_factory=list)
+    """The receipt for a document that is proven to be the cause. Its batch stays delivered until that is reported."""
+
+
+def requeue(process: ProcessQueue, death: Death, stage_names: list[str]) -> Requeued:
+    """Queues the lost batches again, ahead of their successors.
 
     A suspect runs alone, and is proven to be the cause only if its lane dies again.
     """
     process.unready = len(process.lanes)
     process.host.forget_orders()
-    proven = []
+    requeued = Requeued()
     for lane in process.lanes:
         again: list[Assignment] = []
         for assignment in list(lane.delivered.values()):
             batch = assignment.batch
+            assignment.in_backlog = False
             if assignment.handed_over:
-                assignment.in_backlog = False
                 continue
-            del lane.delivered[batch.number]
             steps = [step for step in death.suspects if step.batch == batch.number]
             if assignment.alone and len(batch) == 1:
-                blamed = stage_names[steps[0].stage] if steps else "indexer"
+                step_name = stage_names[steps[0].stage] if steps else "indexer"
                 receipt = Receipt(batch.number)
-                receipt.fail(Fault(0, batch.ids[0], blamed, f"its lane {death.cause}"))
-                proven.append((batch, receipt))
+                receipt.fail(Fault(0, batch.ids[0], step_name, f"its lane {death.cause}"))
+                assignment.handed_over = True
+                requeued.blamed.append(receipt)
             else:
-                again += _narrow_down(assignment, steps)
+                del lane.delivered[batch.number]
+                parts = _narrow_down(assignment, steps)
+                requeued.parts[batch.number] = [part.batch.number for part in parts]
+                again += parts
         lane.waiting.extendleft(reversed(again))
         lane.backlog = len(lane.waiting)
-    return proven
+    return requeued
 
 
 def _narrow_down(assignment: Assignment, steps: list[Step]) -> list[Assignment]:

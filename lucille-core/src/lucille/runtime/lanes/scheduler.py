@@ -5,16 +5,21 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 from lucille.components.stage import takes_batches
 from lucille.errors import RunStopped
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.batch_sizing import BatchSizer, CallBatchSizer
-from lucille.runtime.lanes.host import Death, Host
+from lucille.runtime.lanes.growth import Growth
+from lucille.runtime.lanes.host import Death, Host, Scheduler
 from lucille.runtime.lanes.lane_choice import choose_lanes
 from lucille.runtime.lanes.lane_queues import Assignment, LaneQueue, ProcessQueue
+from lucille.runtime.lanes.late_lane import LateLane
+from lucille.runtime.lanes.ordered_output import OrderedOutput
 from lucille.runtime.lanes.progress import Step
-from lucille.runtime.lanes.recovery import requeue
+from lucille.runtime.lanes.recovery import Requeued, requeue
+from lucille.runtime.lanes.spool import LaneOutput
 from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.lanes.supervisor import ProcessHost
 from lucille.runtime.lanes.surveys import Surveys
@@ -60,22 +65,34 @@ class LocalTransport(Transport):
         self._queue: deque[Batch] = deque()
         self._processes: list[ProcessQueue] = []
         self._lanes: list[LaneQueue] = []
+        self._plans: list[StagePlan] = []
         self._surveys = Surveys()
+        self._growth = Growth(self, job.may_grow_to or job.lanes)
+        self._keeps_to_one_lane = False
+        self.indexer_seconds = 0.0
+        self._output = OrderedOutput(
+            self._write,
+            lanes=lambda: self.job.lanes,
+            on_room=self._take_up_dispatching,
+            on_error=lambda reason: self.listener.fail(reason),
+        )
         self._barrier_in_flight = self._flushing = self._abandoned = self._closed = False
         self._deaths_in_a_row = 0
 
     def start(self) -> None:
         spec = self.job
-        plans = StagePlan.for_pipeline(spec.pipeline, spec.stages, spec.environment, spec.inherited_fields)
+        self._plans = StagePlan.for_pipeline(spec.pipeline, spec.stages, spec.environment, spec.inherited_fields)
         if spec.writes_in_runner:
             self.runners_indexing.serve(spec, self.report)
+            self._output.start()
+        started = time.monotonic()
         with self._changed:
             if self._abandoned:
                 raise RunStopped
             # Lanes are dealt out in turn, so that the first batches go to different processes.
             hosts = max(1, spec.processes)
             for first in range(1, hosts + 1):
-                host = self._create_host(plans, range(first, spec.lanes + 1, hosts))
+                host = self._create_host(range(first, spec.lanes + 1, hosts), self)
                 self._processes.append(ProcessQueue(host))
                 host.start()
             lanes = [lane for process in self._processes for lane in process.lanes]
@@ -88,12 +105,14 @@ class LocalTransport(Transport):
             self.listener.fail(f"the lanes did not start within {patience:g} s; raise worker.maxProcessingSecs")
         if self._abandoned or not in_time:
             raise RunStopped
+        if spec.may_grow_to:
+            self._growth.start(time.monotonic() - started)
 
-    def _create_host(self, plans: list[StagePlan], lanes: range) -> Host:
+    def _create_host(self, lanes: range, scheduler: Scheduler) -> Host:
         sink = self if self.job.writes_in_runner else None
         if self.job.processes:
-            return ProcessHost(self.job, plans, lanes, self, sink)
-        return ThreadHost(self.job, plans, lanes, self, sink)
+            return ProcessHost(self.job, self._plans, lanes, scheduler, sink)
+        return ThreadHost(self.job, self._plans, lanes, scheduler, sink)
 
     def submit(self, batch: Batch) -> None:
         with self._changed:
@@ -104,6 +123,7 @@ class LocalTransport(Transport):
     def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
         with self._changed:
             ready = [lane for process in self._processes if not process.unready for lane in process.lanes]
+            ready = ready[:1] if self._keeps_to_one_lane else ready
             if self._abandoned or self._closed or not ready:
                 answer(None)
             else:
@@ -147,10 +167,13 @@ class LocalTransport(Transport):
                 for process in self._processes:
                     process.host.stop(abandon=True)
                 self._changed.notify_all()
+        self._growth.stop()
+        self._output.stop()
         if self.job.writes_in_runner:
             self.runners_indexing.abandon()
 
     def close(self) -> None:
+        self._growth.stop()
         with self._changed:
             self._closed = True
             self._surveys.give_up(self._lanes)
@@ -163,17 +186,76 @@ class LocalTransport(Transport):
         deadline = time.monotonic() + patience
         for process in self._processes:
             process.host.join(deadline)
+        self._growth.join()
+        self._output.stop()
+        self._output.join(_ABANDON_SECONDS)
+
+    # Adding lanes
+
+    def is_short_of_lanes(self) -> bool:
+        with self._changed:
+            if any(process.unready for process in self._processes) or self._output.is_full:
+                return False
+            has_waiting_batch = bool(self._queue) and all(lane.backlog for lane in self._lanes)
+            return (has_waiting_batch and not self._held_by_barrier()) or self._surveys.are_waiting_for(self.job.lanes)
+
+    def process_ids(self) -> list[int]:
+        with self._changed:
+            return [process.host.pid for process in self._processes if process.host.pid is not None]
+
+    def create_lane(self, number: int) -> LateLane:
+        return LateLane(self, lambda late: self._create_host(range(number, number + 1), late), self._admit)
+
+    def stop_growing(self) -> None:
+        """Returns once no lane is starting, and none will be added."""
+        self._growth.stop()
+        self._growth.join()
+
+    def why_no_more_lanes(self) -> str | None:
+        return self._growth.obstacle
+
+    def _admit(self, host: Host) -> bool:
+        with self._changed:
+            if self._abandoned or self._closed or self._keeps_to_one_lane:
+                return False
+            self._processes.append(process := ProcessQueue(host))
+            self._lanes += process.lanes
+            self.job = replace(self.job, lanes=len(self._lanes), processes=len(self._processes))
+            return True
+
+    def _keep_to_one_lane(self, reason: str) -> None:
+        """Where the config did not ask for more lanes, they must not do harm."""
+        if self.job.may_grow_to and not self._keeps_to_one_lane:
+            self._keeps_to_one_lane = True
+            self._growth.stop(reason)
+            if self.job.lanes > 1:
+                log.info("The rest of the run goes through one lane, as %s.", reason)
+
+    def _check_children(self, batch: Batch, claims: Claims) -> None:
+        """Lanes keep the order of each published id, but not that of a child's id which two parents may share."""
+        if self.job.may_grow_to and not self.job.writes_in_runner and not self._keeps_to_one_lane:
+            ids = batch.ids
+            if any(each.is_child and not each.id.startswith(ids[each.position]) for each in claims.claims):
+                self._keep_to_one_lane("children have ids of their own, so those of two documents may be the same")
 
     # Dispatching, always under the lock
+
+    def _take_up_dispatching(self) -> None:
+        with self._changed:
+            self._dispatch()
 
     def _dispatch(self) -> None:
         if self._abandoned or self._closed:
             return
-        while self._queue and not self._held_by_barrier():
+        lanes = self._lanes[:1] if self._keeps_to_one_lane else self._lanes
+        is_ordered = self.job.writes_in_runner
+        while self._queue and not self._held_by_barrier() and not self._output.is_full:
             batch = self._queue[0]
-            if not (parts := choose_lanes(batch, self._lanes, self._surveys.holder_of(batch))):
+            if not (parts := choose_lanes(batch, lanes, self._surveys.holder_of(batch), by_id=not is_ordered)):
                 break
             self._surveys.note_dispatched(batch)
+            if is_ordered:
+                self._output.expect(batch.number)
             for lane, part in parts.items():
                 lane.add(part)
             self._barrier_in_flight = self._queue.popleft().is_barrier
@@ -184,7 +266,9 @@ class LocalTransport(Transport):
 
     def _held_by_barrier(self) -> bool:
         at_barrier = self._barrier_in_flight or self._queue[0].is_barrier
-        return at_barrier and any(lane.delivered or lane.waiting for lane in self._lanes)
+        # Lanes that are no longer used must finish first too, as they may have earlier changes to the same ids.
+        to_finish = self._lanes if at_barrier else self._lanes[1:] if self._keeps_to_one_lane else []
+        return any(lane.delivered or lane.waiting for lane in to_finish)
 
     def _find(self, number: int) -> tuple[LaneQueue, Assignment] | None:
         return next(((lane, lane.delivered[number]) for lane in self._lanes if number in lane.delivered), None)
@@ -206,7 +290,8 @@ class LocalTransport(Transport):
         elif isinstance(report, Claims):
             with self._changed:
                 found = self._find(report.number)
-            assert found is not None
+                assert found is not None
+                self._check_children(found[1].batch, report)
             self.listener.claim(found[1].batch, report)
         else:
             with self._changed:
@@ -227,15 +312,21 @@ class LocalTransport(Transport):
         lane.leave_backlog(assignment)
         if isinstance(report, Receipt):
             del lane.delivered[report.number]
-            self._deaths_in_a_row = 0
+            if not assignment.handed_over:
+                self._deaths_in_a_row = 0
+                self.indexer_seconds += report.indexer_seconds
             self.listener.settle(assignment.batch, report)
 
-    def put(self, message: Chunk | Receipt | Flush) -> None:
-        """Hands a lane's output to the runner's indexer, where that is the only writer."""
+    def put(self, message: LaneOutput) -> None:
+        """Takes a lane's output for the runner's indexer, where that is the only writer."""
         if isinstance(message, Receipt):
             with self._changed:
                 if found := self._find(message.number):
                     found[1].handed_over = True
+                    self._deaths_in_a_row = 0
+        self._output.put(message)
+
+    def _write(self, message: Chunk | Receipt | Flush) -> None:
         indexer = self.runners_indexing
         indexer.put(indexer.prepare(message) if isinstance(message, Chunk) else message)
 
@@ -250,12 +341,24 @@ class LocalTransport(Transport):
             if reason is None:
                 log.warning("A lane %s. Starting another, which gets its documents again.", death.cause)
                 self._surveys.give_up(process.lanes)
-                for batch, receipt in requeue(process, death, list(self.job.stages)):
-                    self.listener.settle(batch, receipt)
+                if death.lacked_memory:
+                    self._keep_to_one_lane("a lane ran out of memory")
+                self._account_for(requeue(process, death, list(self.job.stages)))
                 self._dispatch()
                 return True
         self.listener.fail(reason)
         return False
+
+    def _account_for(self, requeued: Requeued) -> None:
+        if not self.job.writes_in_runner:
+            for receipt in requeued.blamed:
+                self._note_progress(receipt)
+            return
+        for number, parts in requeued.parts.items():
+            self._output.replace(number, parts)
+        for receipt in requeued.blamed:
+            self._output.put(receipt)
+        self._output.put(Flush())  # The lane may have died before it passed one on.
 
     def _why_give_up(self, process: ProcessQueue, death: Death) -> str | None:
         if process.deaths_at_start >= _DEATHS_AT_START:

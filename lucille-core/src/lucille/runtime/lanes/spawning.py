@@ -97,8 +97,12 @@ def _become_lane(socket_fd: int, board_fd: int, runner: int) -> NoReturn:
 
 def dismiss_spares(keep: int = 0) -> None:
     """Ends the spares that the run has no use for."""
-    for spare in _spares[keep:]:
+    unused = []
+    with contextlib.suppress(IndexError):  # Another thread may take one meanwhile.
+        while True:
+            unused.append(_spares.pop(keep))
+    for spare in unused:
+        system.kill_forked(spare.process.pid)
+    for spare in unused:
         with spare.connection, spare.board_file:
-            system.kill_forked(spare.process.pid)
             spare.process.wait()
-    del _spares[keep:]

@@ -1,44 +1,74 @@
 """Holds a lane process's output until its whole batch is through the pipeline."""
 
 import pickle
+from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
-from typing import Self
+from typing import Protocol, Self
 
 from lucille.document import Document
 from lucille.runtime.lanes.channel import PickledChunk
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.messages import Chunk, Flush, Sink
+from lucille.runtime.protocol.messages import Chunk, Flush
 
 _BYTES_IN_MEMORY = 8 * 1024 * 1024
+
+
+class SpooledChunks:
+    """The chunks of one batch, still pickled: in memory or, if they are large, in a temporary file."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.size = 0
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+
+    def add(self, content: bytes) -> None:
+        self.size += self._file.write(content)
+
+    def take(self) -> Iterator[Chunk]:
+        """Yields the chunks one at a time, and then frees their space."""
+        with self._file as file:
+            file.seek(0)
+            while file.tell() < self.size:
+                tokens, fields, rendered = pickle.load(file)
+                yield Chunk(self.number, tokens, list(map(Document.wrap, fields)), rendered=rendered)
+
+    def discard(self) -> None:
+        self._file.close()
+
+
+LaneOutput = Chunk | SpooledChunks | Receipt | Flush
+
+
+class OutputSink(Protocol):
+    """A `Sink` that also takes a batch's chunks as they were spooled."""
+
+    def put(self, message: LaneOutput) -> None:
+        """Raises RunStopped if the run is being abandoned."""
 
 
 class Spool:
     """A buffer before the runner's indexer, so that a file gets no line twice if a lane dies within a batch."""
 
-    def __init__(self, sink: Sink | None) -> None:
+    def __init__(self, sink: OutputSink | None) -> None:
         self._sink = sink
-        self._held: dict[int, SpooledTemporaryFile[bytes]] = {}
+        self._held: dict[int, SpooledChunks] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for file in self._held.values():
-            file.close()
+        for chunks in self._held.values():
+            chunks.discard()
 
     def hold(self, chunk: PickledChunk) -> None:
         if chunk.number not in self._held:
-            self._held[chunk.number] = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        self._held[chunk.number].write(chunk.content)
+            self._held[chunk.number] = SpooledChunks(chunk.number)
+        self._held[chunk.number].add(chunk.content)
 
     def forward(self, message: Receipt | Flush) -> None:
         """Passes a message on, a receipt after the chunks of its batch."""
         assert self._sink is not None
         if isinstance(message, Receipt) and message.number in self._held:
-            with self._held.pop(message.number) as file:
-                end = file.tell()
-                file.seek(0)
-                while file.tell() < end:
-                    tokens, fields, rendered = pickle.load(file)
-                    self._sink.put(Chunk(message.number, tokens, list(map(Document.wrap, fields)), rendered=rendered))
+            self._sink.put(self._held[message.number])
+            del self._held[message.number]
         self._sink.put(message)

@@ -19,21 +19,22 @@ from lucille.runtime.lanes.channel import OUT_OF_MEMORY, Channel, Forwarded, Gra
 from lucille.runtime.lanes.host import Death, Scheduler
 from lucille.runtime.lanes.progress import ProgressBoard, Step
 from lucille.runtime.lanes.spawning import Process, start_lane_process
-from lucille.runtime.lanes.spool import Spool
+from lucille.runtime.lanes.spool import OutputSink, Spool
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Claims, Failed, Order, Sink, Stop, Stopped
+from lucille.runtime.protocol.messages import Claims, Failed, Order, Stop, Stopped
 from lucille.runtime.protocol.survey import Survey
 
 _WATCH_SECONDS = 0.1
 _EXIT_SECONDS = 5
+_KILLED = -9
 
 
 class ProcessHost:
     """The `Host` that keeps a lane process alive, for as long as the scheduler wants another after each death."""
 
     def __init__(
-        self, spec: LaneSpec, plans: list[StagePlan], lanes: range, scheduler: Scheduler, sink: Sink | None
+        self, spec: LaneSpec, plans: list[StagePlan], lanes: range, scheduler: Scheduler, sink: OutputSink | None
     ) -> None:
         try:
             pipeline = pickle.dumps((spec, plans), pickle.HIGHEST_PROTOCOL)
@@ -43,6 +44,7 @@ class ProcessHost:
                 "Put the components in a module that can be imported, or set worker.processes to 0"
             ) from error
         self.lanes = lanes
+        self.pid: int | None = None
         self._setup = Setup(sys.path.copy(), log_levels(), pipeline, lanes)
         self._slots_per_lane = slots_per_lane(plans)
         self._step_limit = spec.worker.max_processing_secs
@@ -98,6 +100,7 @@ class ProcessHost:
         """Starts a lane process, and returns when it has ended."""
         started = start_lane_process()
         process = started.process
+        self.pid = process.pid
         self._out_of_memory.clear()
         with started.connection as ours, started.board_file as board_file:
             board_file.truncate(ProgressBoard.size(self.lanes, self._slots_per_lane))
@@ -122,7 +125,9 @@ class ProcessHost:
             return Death(self.lanes, cause, overran, overran=True)
         code = OUT_OF_MEMORY if self._out_of_memory.is_set() else process.wait()
         suspects = [step for step in board.steps() if not step.throttled]
-        return Death(self.lanes, _describe_exit(code), suspects, overran=False)
+        return Death(
+            self.lanes, _describe_exit(code), suspects, overran=False, lacked_memory=code in (OUT_OF_MEMORY, _KILLED)
+        )
 
     def _watch(self, process: Process, reader: threading.Thread, board: ProgressBoard) -> list[Step]:
         """Returns when the process has ended or must be killed, with the steps that overran their time."""

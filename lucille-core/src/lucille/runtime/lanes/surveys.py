@@ -16,6 +16,7 @@ class Surveys:
     def __init__(self) -> None:
         self._unanswered: dict[int, tuple[LaneQueue, Callable[[Surveyed | None], None]]] = {}
         self._holders: dict[int, LaneQueue] = {}
+        self._is_reading_remotely = False
 
     def assign(self, order: Survey, answer: Callable[[Surveyed | None], None], lanes: list[LaneQueue]) -> LaneQueue:
         """Picks the lane that has the least to do, counting the batches that its earlier splits will become."""
@@ -25,9 +26,14 @@ class Surveys:
         coming = Counter(self._holders.values())
         reading = Counter(lane for lane, _ in self._unanswered.values())
         lane = min(lanes, key=lambda lane: lane.backlog + coming[lane] + reading[lane])
+        self._is_reading_remotely = order.split.concurrent_reads > 1
         self._holders[order.number] = lane
         self._unanswered[order.number] = lane, answer
         return lane
+
+    def are_waiting_for(self, lanes: int) -> bool:
+        """Whether some wait their turn in so many lanes. Reads that overlap wait for their server instead."""
+        return len(self._unanswered) > lanes and not self._is_reading_remotely
 
     def answer(self, surveyed: Surveyed) -> None:
         if waiting := self._unanswered.pop(surveyed.number, None):

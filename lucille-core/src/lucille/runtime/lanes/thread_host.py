@@ -15,6 +15,7 @@ class ThreadHost:
 
     def __init__(self, spec: LaneSpec, plans: list[StagePlan], lanes: range, runner: Runner, sink: Sink | None) -> None:
         self.lanes = lanes
+        self.pid: int | None = None
         self._runner = runner
         self._board = ProgressBoard(lanes, slots_per_lane(plans))
         self._lanes = {lane: Lane(spec, plans, lane, self._board.slots[lane], runner, sink) for lane in lanes}

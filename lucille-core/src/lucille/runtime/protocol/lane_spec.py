@@ -23,7 +23,10 @@ class LaneSpec:
     environment: Environment
     worker: WorkerOptions
     lanes: int
+    """How many there are so far."""
     processes: int
+    may_grow_to: int | None = None
+    """The most lanes, if more may be added to the first, each in a process of its own."""
     run_id: str | None
     """What documents are stamped with. None leaves them the `run_id` that they came with."""
     scrub: Callable[[str], str] = str

@@ -45,7 +45,7 @@ class PendingSplits:
         self.seconds_waited = 0.0
         self._transport = transport
         self._source = source
-        self._most_bytes = options.most_bytes(transport.job.lanes)
+        self._options = options
         self._stopping = stopping
         self._reader = SplitReader(transport.job.environment)
         self._changed = threading.Condition()
@@ -57,11 +57,10 @@ class PendingSplits:
     def add(self, split: Split, unhashed_fields: frozenset[str] | None, admit: Admit) -> None:
         """Waits while enough splits are pending. With none pending, any split fits."""
         most = max(_SPLITS_A_LANE * self._transport.job.lanes, split.concurrent_reads)
+        most_bytes = self._options.most_bytes(self._transport.job.lanes)
         answer: queue.SimpleQueue[Surveyed | None] = queue.SimpleQueue()
         with self._changed:
-            self._wait_for(
-                lambda: not self._splits or (self._splits < most and self._bytes + split.size <= self._most_bytes)
-            )
+            self._wait_for(lambda: not self._splits or (self._splits < most and self._bytes + split.size <= most_bytes))
             order = Survey(next(_numbers), split, self._source, unhashed_fields)
             self._transport.survey(order, answer.put)
             self._splits += 1
