@@ -76,6 +76,8 @@ class Publisher(ABC):
     """That of its connector."""
     smallest_split: float = math.inf
     """A split of fewer bytes is read at once, in the connector's process, which costs less than sending it."""
+    hands_off_files: bool = False
+    """Whether workers on other machines load the files that FileConnector lists, as under `kafka.handOffFiles`."""
 
     @abstractmethod
     def publish(self, doc: Document) -> None:

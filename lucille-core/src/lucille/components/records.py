@@ -48,6 +48,8 @@ class Split(ABC):
     """About how many bytes its records have. They count towards `publisher.maxPendingBytes`."""
     concurrent_reads: int = 1
     """How many splits like it are worth reading at once, where reading is mostly waiting."""
+    failure_id: str | None = None
+    """The id under which it fails, if that is not its name."""
 
     @abstractmethod
     def read(self, context: Context) -> Iterable[Document | dict[str, Any] | Rejected]:
@@ -76,11 +78,11 @@ def read_split(split: Split, context: Context) -> SplitContents:
     try:
         found.extend(split.read(context))
     except SourceChanged as error:
-        contents.failure, contents.has_changed = Rejected(split.name, str(error)), True
+        contents.failure, contents.has_changed = Rejected(split.failure_id or split.name, str(error)), True
     except Exception as error:
         is_ours = isinstance(error, LucilleError)
         reason = str(error) if is_ours else getattr(error, "strerror", None) or describe_error(error)
-        contents.failure = Rejected(split.name, f"cannot read {split.name}: {reason}")
+        contents.failure = Rejected(split.failure_id or split.name, f"cannot read {split.name}: {reason}")
     contents.records = found if _are_all_fields(found) else [_checked(each, split) for each in found]
     return contents
 

@@ -45,6 +45,8 @@ class Transport(ABC):
 
     batch_size: int
     """How many documents the next batch should have."""
+    hands_off_files = False
+    """Whether it sends its workers a reference to a file in place of the file."""
 
     def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
         self.job = job

@@ -49,16 +49,9 @@ class SplitReader:
 
     def survey(self, order: Survey) -> Surveyed:
         contents, counters = self._read(order)
-        records: list[Any] = contents.records
-        rejected = {}
-        if Rejected in set(map(type, records)):
-            rejected = {at: each for at, each in enumerate(records) if isinstance(each, Rejected)}
-        ids = _ids_of(records) if rejected else [fields[ID] for fields in records]
-        hashes = b"" if order.unhashed_fields is None else _hashes_of(records, order.unhashed_fields)
-        self._hold(order, records)
-        return Surveyed(
-            order.number, ids, _checksum(ids), hashes, rejected, contents.failure, contents.has_changed, counters
-        )
+        surveyed = summarize(order, contents, counters)
+        self._hold(order, contents.records)
+        return surveyed
 
     def take(self, batch: FromSplit, positions: list[int]) -> Records:
         """The records at these positions. If the split no longer has them, they are rejected."""
@@ -67,7 +60,7 @@ class SplitReader:
         order = batch.survey
         contents, _ = self._read(order)  # The survey has counted already.
         found: list[Any] = contents.records[: batch.count]
-        if len(found) < batch.count or _checksum(_ids_of(found)) != batch.checksum:
+        if contents.has_changed or len(found) < batch.count or _checksum(_ids_of(found)) != batch.checksum:
             changed = f"{order.split.name} changed while it was read, so the next run reads it again"
             return [Rejected("", contents.failure.reason if contents.failure else changed)] * len(positions)
         records = [found[at] for at in positions]
@@ -128,6 +121,19 @@ class SplitReader:
         if left := sum(map(bool, records)):
             with self._lock:
                 self._held[order.number] = _Held(records, order.split.size, left)
+
+
+def summarize(order: Survey, contents: SplitContents, counters: Counter[str]) -> Surveyed:
+    """The answer to a survey that found these contents."""
+    records: list[Any] = contents.records
+    rejected = {}
+    if Rejected in set(map(type, records)):
+        rejected = {at: each for at, each in enumerate(records) if isinstance(each, Rejected)}
+    ids = _ids_of(records) if rejected else [fields[ID] for fields in records]
+    hashes = b"" if order.unhashed_fields is None else _hashes_of(records, order.unhashed_fields)
+    return Surveyed(
+        order.number, ids, _checksum(ids), hashes, rejected, contents.failure, contents.has_changed, counters
+    )
 
 
 def _ids_of(records: Records) -> list[str]:

@@ -29,6 +29,7 @@ class SplittingPublisher(PipelinePublisher):
     ) -> None:
         super().__init__(context, stopping, outbox, changes)
         self._splits = splits
+        self.hands_off_files = splits.hands_off_files
 
     def publish_split(self, split: Split) -> None:
         self._raise_if_stopping()
