@@ -17,7 +17,7 @@ from lucille.embedded.migration import bring_up_to_date, recipe_key
 from lucille.embedded.rows import Row, Vector
 from lucille.embedded.texts import Recipe, TextFinder, finder_for
 
-_ROWS_PER_STATEMENT = 1024
+_ROWS_PER_STATEMENT = (1000, 100, 10, 1)
 _KEYS_PER_DELETION = 4096
 _DELETES = tuple(
     f"DELETE FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))"
@@ -199,9 +199,9 @@ def _placeholders(count: int) -> str:
 
 
 def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    """Only three sizes, since sqlite3 keeps each statement that it has compiled, with its last values."""
+    """Only a few sizes, since sqlite3 keeps each statement that it has compiled, with its last values."""
     start = 0
-    for size in (_ROWS_PER_STATEMENT, 32, 1):
+    for size in _ROWS_PER_STATEMENT:
         while len(items) - start >= size:
             yield items[start : start + size]
             start += size
