@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import click
 
 from lucille.components.classpath import find_resource
+from lucille.system import path_from_uri_path
 
 _DEFAULT_FILES = ("lucille.conf", "application.conf")
 
@@ -48,7 +49,7 @@ def find_config(given: Path | None, definitions: tuple[str, ...]) -> ConfigArgum
     if url := overrides.pop("config.url", None):
         if urlsplit(url).scheme != "file":
             raise click.UsageError("config.url must be a file: URL. Download the config, and give its path")
-        paths.append(Path(unquote(urlsplit(url).path)))
+        paths.append(Path(path_from_uri_path(urlsplit(url).path)))
     if len(paths) > 1:
         raise click.UsageError("Name one config only: as CONF, config.file, config.resource or config.url")
     return ConfigArgument(paths[0] if paths else _default_config(), overrides)

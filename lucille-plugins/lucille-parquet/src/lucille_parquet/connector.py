@@ -22,6 +22,7 @@ from lucille import (
     Rejected,
     Unlisted,
 )
+from lucille.system import path_from_uri_path
 from lucille_parquet.rows import read_documents
 
 _REVISION = 2
@@ -74,7 +75,7 @@ class ParquetConnector(ReadsFiles, Connector):
         self.context.storage(self._root)
 
     def local_sources(self) -> list[Path]:
-        return [Path(unquote(self._root.removeprefix("file://")))] if self._root.startswith("file:") else []
+        return [Path(path_from_uri_path(self._root.removeprefix("file://")))] if self._root.startswith("file:") else []
 
     def execute(self, publisher: Publisher) -> None:
         if self.doc_id_prefix:

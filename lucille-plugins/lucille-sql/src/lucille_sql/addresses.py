@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
-from urllib.request import url2pathname
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from lucille.system import path_from_uri_path
 from lucille_sql.values import ValueOptions, ZeroDates
 
 _DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "mariadb": "mysql+pymysql"}
@@ -52,7 +52,7 @@ class Address:
         place = self.url.database
         if self.url.get_backend_name() != "sqlite" or not place or place == ":memory:":
             return None
-        return Path(url2pathname(urlsplit(place).path) if place.startswith("file:") else place)
+        return Path(path_from_uri_path(urlsplit(place).path) if place.startswith("file:") else place)
 
     def data_parameters(self) -> dict[str, Any]:
         """The parameters that may decide which rows a query sees and how they are read, such as the schema."""

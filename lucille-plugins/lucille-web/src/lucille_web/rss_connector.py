@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import httpx
 
 from lucille import ConfigError, Connector, ConnectorError, Document, Publisher, setting, to_json
 from lucille.java import format_instant
+from lucille.system import path_from_uri_path
 from lucille_web.client import FETCH_ERRORS, MakesRequests, get, parse_url, read_body
 from lucille_web.feed import read_items
 from lucille_web.feed_dates import parse_date
@@ -57,7 +57,7 @@ class RSSConnector(MakesRequests, Connector):
             raise ConfigError("give runDuration and refreshIncrement together, or neither")
         try:
             is_file = self.rss_url.lower().startswith("file:")
-            self._feed = Path(url2pathname(urlsplit(self.rss_url).path)) if is_file else parse_url(self.rss_url)
+            self._feed = Path(path_from_uri_path(urlsplit(self.rss_url).path)) if is_file else parse_url(self.rss_url)
         except (httpx.InvalidURL, ValueError) as error:
             raise ConfigError(f"must be an http, https or file URL: {error}", at="rssURL") from None
 

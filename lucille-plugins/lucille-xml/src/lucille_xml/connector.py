@@ -1,9 +1,10 @@
 """The XMLConnector."""
 
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from lucille import ConfigError, Connector, FieldName, FileHandler, Publisher, publish_file
+from lucille.system import path_from_uri_path
 from lucille_xml.handler import XMLFileHandler, XMLOptions
 
 
@@ -46,7 +47,9 @@ class XMLConnector(Connector, XMLOptions):
         self._handler = self.context.create(FileHandler, {"class": XMLFileHandler, **settings})
 
     def local_sources(self) -> list[Path]:
-        return [Path(unquote(urlsplit(file).path) if file.startswith("file:") else file) for file in self._files]
+        return [
+            Path(path_from_uri_path(urlsplit(file).path) if file.startswith("file:") else file) for file in self._files
+        ]
 
     def execute(self, publisher: Publisher) -> None:
         for file in self._files:

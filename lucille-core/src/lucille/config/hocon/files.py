@@ -9,6 +9,7 @@ from lucille.config.hocon.parser import parse
 from lucille.config.hocon.properties import parse_properties
 from lucille.config.hocon.syntax import Block, Include, refusal
 from lucille.errors import Origin
+from lucille.system import path_from_uri_path
 
 _NOT_TEXT = "the file is not UTF-8 text. Save it with the UTF-8 encoding"
 _SUFFIXES = (".properties", ".json", ".conf")
@@ -95,6 +96,4 @@ def _path_of_url(include: Include) -> str:
     if not (local := re.fullmatch(r"(?i)file:(?://(?:localhost)?(?=/))?(?!//)(.+)", include.name)):
         raise refusal("only file: URLs can be included. Download the file, and include it by name", include.origin)
 
-    from urllib.request import url2pathname  # Slow to import, and rarely needed.
-
-    return url2pathname(local[1])
+    return path_from_uri_path(local[1])
