@@ -7,11 +7,12 @@ import contextlib
 import copy
 import json
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import lucille
-from lucille import Connector, Document, Publisher
+from lucille import Connector, Context, Document, Publisher, Rejected, Split
 from lucille.provisional import load_run_config
 from lucille_testing.folder_histories import play_folder_history
 from lucille_testing.sync_parts import Record, assert_verified, can_verify, run_cut_off, texts_of
@@ -26,18 +27,37 @@ class Shelves(Connector):
     loose: bool = False
     trouble: str = ""
     """The name of a shelf that cannot be read, or the id of a record."""
+    split_after: int = 0
+    """If set, the records go in splits of this many."""
 
     def execute(self, publisher: Publisher) -> None:
         for name, records in self.shelves.items():
             with contextlib.nullcontext() if self.loose else publisher.item(name, json.dumps(records)) as item:
-                for record in records if item is None or item.changed else ():
-                    if self.trouble == name:
-                        raise OSError(f"{name} cannot be read")
-                    if self.trouble == record["id"]:
-                        publisher.reject(record["id"], "it cannot be read")
-                    else:
-                        publisher.publish(Document.from_dict(record))
+                if item is None or item.changed:
+                    self._publish(publisher, name, records)
         publisher.listing_complete()
+
+    def _publish(self, publisher: Publisher, name: str, records: list[Record]) -> None:
+        for start in range(0, len(records), self.split_after or 1):
+            part = records[start : start + (self.split_after or 1)]
+            split = _Records(name=name, size=2**20, records=part, trouble=self.trouble)
+            if self.split_after:
+                publisher.publish_split(split)
+            else:
+                publisher.publish_record(*split.read(self.context))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Records(Split):
+    records: list[Record]
+    trouble: str
+
+    def read(self, context: Context) -> Iterator[Document | Rejected]:
+        for record in self.records:
+            if self.trouble == self.name:
+                raise OSError(f"{self.name} cannot be read")
+            is_bad = self.trouble == record["id"]
+            yield Rejected(record["id"], "it cannot be read") if is_bad else Document.from_dict(record)
 
 
 def play_sync_history(
@@ -81,6 +101,7 @@ class _World:
         self.random = chance
         self._config = config
         self._loose = chance.random() < 0.25
+        self._split_after = chance.choice([0, 0, 2, 10])
         self._edition = 0
         self._shelves = {name: [self._record() for _ in range(chance.randint(0, 3))] for name in ("s1", "s2", "s3")}
         self._past: list[dict[str, list[Record]]] = []
@@ -91,6 +112,7 @@ class _World:
 
         source = {"shelves": self._shelves, "loose": self._loose, "trouble": trouble(*_IDS, *self._shelves)}
         connector = {"class": "lucille_testing.sync_histories.Shelves", "pipeline": "main", **source}
+        connector["splitAfter"] = self._split_after
         stage = {"class": "lucille_testing.sync_parts.Cut", "edition": self._edition, "fail": trouble(*_IDS)}
         return {
             **self._config,

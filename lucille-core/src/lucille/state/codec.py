@@ -1,9 +1,10 @@
 """How a document is stored: as JSON in which the values that JSON lacks are tagged with their type."""
 
 import base64
+import contextlib
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from datetime import date, datetime
 from decimal import Decimal
@@ -44,6 +45,15 @@ def short_key(text: str) -> bytes:
         return whole
     start = whole[:LONGEST_WHOLE_KEY].decode(errors="ignore")
     return f"{start}...{hashlib.sha256(whole).hexdigest()}".encode().ljust(LONGEST_WHOLE_KEY + 1)
+
+
+def short_keys(texts: Sequence[str]) -> list[bytes]:
+    """The same for many, which are nearly always short."""
+    with contextlib.suppress(UnicodeError):
+        keys = list(map(str.encode, texts))
+        if max(map(len, keys), default=0) <= LONGEST_WHOLE_KEY:
+            return keys
+    return list(map(short_key, texts))
 
 
 def encode_document(doc: Document) -> bytes:

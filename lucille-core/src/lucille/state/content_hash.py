@@ -1,6 +1,7 @@
 """The digest by which the ledger knows that a document has not changed."""
 
 import hashlib
+import struct
 from collections.abc import Collection
 from typing import Any
 
@@ -21,3 +22,7 @@ def content_hash(fields: dict[str, Any], ignored: Collection[str]) -> bytes:
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError):
         content = encode_document(Document.wrap(fields))  # Slower, but it takes anything.
     return hashlib.sha256(content).digest()[:HASH_BYTES]
+
+
+def split_hashes(joined: bytes) -> list[bytes]:
+    return list(struct.Struct(f"{HASH_BYTES}s" * (len(joined) // HASH_BYTES)).unpack(joined))

@@ -5,21 +5,33 @@ import json
 import threading
 import time
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Protocol
 
 from lucille.components.connector import Remembered
 from lucille.components.records import Rejected
-from lucille.document import RUN_ID, Document
+from lucille.document import ID, RUN_ID, Document
 from lucille.errors import ConnectorError
 from lucille.runtime.protocol.survey import Surveyed
 from lucille.runtime.sync.base import Changes, Listing
 from lucille.runtime.sync.cursor import PendingCursor
 from lucille.runtime.sync.items import TrackedItem
-from lucille.runtime.sync.memory import DOUBTED, KEPT, READ, REDO, REVOKED, SEEN, UNVERSIONED, Marks, ReadAhead
+from lucille.runtime.sync.memory import (
+    DOUBTED,
+    KEPT,
+    READ,
+    REDO,
+    REVOKED,
+    SEEN,
+    UNVERSIONED,
+    ReadAhead,
+    RowFlags,
+    consecutive,
+)
 from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.revocation import Revoker
-from lucille.state.codec import decode_text, encode_text, short_key
-from lucille.state.content_hash import HASH_BYTES, content_hash
+from lucille.state.codec import decode_text, encode_text, short_key, short_keys
+from lucille.state.content_hash import content_hash, split_hashes
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import (
     LOOSE_ITEM,
@@ -35,6 +47,7 @@ from lucille.state.ledger.rows import (
 NEW = "it is new"
 SHARED_ID = "it shares an id with another document"
 _MOST_NAMESAKES = 1000
+_NEAR_ROWS = 50
 
 
 class Observer(Protocol):
@@ -56,7 +69,7 @@ class ChangeDetector(Changes):
         self.policy = policy
         self.saved_cursor = source.summary.saved_cursor
         self.cursor = PendingCursor()
-        self.item_marks, self.document_marks = Marks(), Marks()
+        self.item_flags, self.document_flags = RowFlags(), RowFlags()
         self.items, self.documents = ReadAhead(source.items), ReadAhead(source.documents)
         self.loose: ItemUpdate | None = None
         self.unchanged = 0
@@ -80,7 +93,7 @@ class ChangeDetector(Changes):
         if policy.sync:
             for page in source.documents.pages("shared = 1"):
                 for row in page:
-                    self.item_marks.add(row.item, REDO)
+                    self.item_flags.add(row.item, REDO)
 
     def listed(self, listing: Listing, complete: Sequence[str] = ()) -> None:
         self.listing = listing
@@ -88,7 +101,7 @@ class ChangeDetector(Changes):
 
     def is_absent(self, item: ItemRow) -> bool:
         """Whether the listing would have had the item, and did not."""
-        if self.item_marks[item.number] & SEEN:
+        if self.item_flags[item.number] & SEEN:
             return False
         if self.listing == "whole":
             return True
@@ -114,9 +127,9 @@ class ChangeDetector(Changes):
             known = self._settled.find(short_key(key)) if self.policy.skips_items else None
             if known is None or known.version != short_key(version):
                 return False
-            marks = self.item_marks.add(known.number, SEEN)
-            self.items_found += not marks & SEEN
-            if marks & (READ | REDO):
+            flags = self.item_flags.add(known.number, SEEN)
+            self.items_found += not flags & SEEN
+            if flags & (READ | REDO):
                 return False
             self.unchanged += known.documents
             return True
@@ -125,18 +138,18 @@ class ChangeDetector(Changes):
         with self._lock:
             if (known := self.items.peek(short_key(key))) is None:
                 return None
-            holds = self._why_read(known, known.version, self.item_marks[known.number]) is None
+            holds = self._why_read(known, known.version, self.item_flags[known.number]) is None
         version = decode_text(known.version) if holds and known.version is not None else None
         return Remembered(version, json.loads(self._source.item_data(known.number) or "null"))
 
     def open(self, item: TrackedItem) -> None:
         version = None if item.version is None else short_key(item.version)
         with self._lock:
-            known, marks = self._find_item(key := short_key(item.key), SEEN)
+            known, flags = self._find_item(key := short_key(item.key), SEEN)
             item.visit = visit = ItemUpdate(known.number if known else self.items.new_number(), key, version, known)
             if known is None and self._observer:
                 self._observer.new_item(key)
-            if reason := self._why_read(known, version, marks):
+            if reason := self._why_read(known, version, flags):
                 item.reason = reason
                 self._note_read(visit)
             else:
@@ -150,7 +163,7 @@ class ChangeDetector(Changes):
             if self._skippable:
                 self._skippable.pop(visit.number, None)
             if item.broken or item.partial:
-                self.item_marks.add(visit.number, KEPT)
+                self.item_flags.add(visit.number, KEPT)
                 visit.version, visit.is_whole = None, False
             elif not item.skipped:
                 self._weigh_strays(visit)
@@ -166,7 +179,7 @@ class ChangeDetector(Changes):
             numbers = self._revoker.revoke(short_key(key.rstrip("/")))
             with self._lock:
                 for number in numbers:
-                    self.item_marks.add(number, REVOKED | REDO)
+                    self.item_flags.add(number, REVOKED | REDO)
 
     def finish(self) -> None:
         if self.loose is not None:
@@ -178,25 +191,25 @@ class ChangeDetector(Changes):
 
     def _weigh_strays(self, visit: ItemUpdate) -> None:
         if visit.has_new_strays:
-            self.item_marks.add(visit.number, DOUBTED)
+            self.item_flags.add(visit.number, DOUBTED)
 
     def _find_item(self, key: bytes, flags: int) -> tuple[ItemRow | None, int]:
         known = self.items.find(key)
         return known, 0 if known is None else self._note_found(known, flags)
 
     def _note_found(self, known: ItemRow, flags: int) -> int:
-        marks = self.item_marks.add(known.number, flags)
-        self.items_found += not (marks & SEEN or known.missed)
-        return marks
+        before = self.item_flags.add(known.number, flags)
+        self.items_found += not (before & SEEN or known.missed)
+        return before
 
-    def _why_read(self, known: ItemRow | None, version: bytes | None, marks: int) -> str | None:
+    def _why_read(self, known: ItemRow | None, version: bytes | None, flags: int) -> str | None:
         if known is None:
             return NEW
         if known.run < self._summary.valid_from:
             return self._summary.redo_reason
         if known.version is None or (known.leftovers and self.policy.prunes):
             return "it was not confirmed"
-        if marks & (READ | REDO):
+        if flags & (READ | REDO):
             return SHARED_ID
         if self._resting_since is not None and known.read_at > self._resting_since:
             return None
@@ -205,10 +218,10 @@ class ChangeDetector(Changes):
         return None if version == known.version else "it changed"
 
     def _note_read(self, visit: ItemUpdate) -> None:
-        self.item_marks.add(visit.number, SEEN | READ)
+        self.item_flags.add(visit.number, SEEN | READ)
         self.has_read = True
         if visit.version is None:
-            self.item_marks.add(visit.number, UNVERSIONED)
+            self.item_flags.add(visit.number, UNVERSIONED)
             self.may_be_a_stream = True
         if self.policy.sync and not self.policy.skips_items:
             visit.version = None
@@ -239,23 +252,58 @@ class ChangeDetector(Changes):
         return reason is not None, entry
 
     def admit_surveyed(self, split: Surveyed, item: TrackedItem | None) -> dict[int, DocumentUpdate | None]:
+        """Records that are all new, or stand unchanged in their old order, are dealt with many at a time."""
+        if not (ids := split.ids):
+            return {}
+        hashes: Sequence[bytes | None] = split_hashes(split.hashes) if split.hashes else [None] * len(ids)
         needed: dict[int, DocumentUpdate | None] = {}
-        for position, doc_id in enumerate(split.ids):
-            if rejected := split.rejected.get(position):
-                self.reject(rejected, item)
-                needed[position] = None
-                continue
-            content = split.hashes[position * HASH_BYTES : (position + 1) * HASH_BYTES] or None
-            with self._lock:
-                reason, entry = self._admit(short_key(doc_id), content, item)
-            if reason is not None:
-                needed[position] = entry
+        with self._lock:
+            visit = self._visit_of(item)
+            numbers = self._unchanged_numbers(ids, hashes, visit)
+            if not numbers and not split.rejected and (entries := self._admit_if_new(ids, hashes, visit)):
+                return dict(enumerate(entries))
+            for positions, first in consecutive(numbers) if numbers else [(range(len(ids)), None)]:
+                if first is not None and self.document_flags.add_if_clear(first, len(positions), SEEN):
+                    visit.documents += len(positions)
+                    self.unchanged += len(positions)
+                    continue
+                for position in positions:
+                    if rejected := split.rejected.get(position):
+                        self._reject(rejected, visit)
+                        needed[position] = None
+                        continue
+                    reason, entry = self._admit(short_key(ids[position]), hashes[position], item)
+                    if reason is not None:
+                        needed[position] = entry
         return needed
+
+    def _unchanged_numbers(self, ids: list[str], hashes: Sequence[bytes | None], visit: ItemUpdate) -> list[int | None]:
+        """For each record, the row that has confirmed just this content, if it is near those of the others."""
+        # A hash stands for its id too, unless the id is left out of it.
+        is_hashed = self.unhashed_fields is not None and ID not in self.unhashed_fields
+        if not is_hashed or visit.known is None or self.item_flags[visit.number] & REVOKED:
+            return []
+        for position in (0, len(ids) // 2, len(ids) - 1):
+            for row in self._source.documents.find(short_key(ids[position])):
+                first = row.number - position
+                near = range(first - _NEAR_ROWS, min(first + len(ids) + _NEAR_ROWS, self.documents.last_known + 1))
+                return list(map(self._source.confirmed_hashes(visit.number, near).get, hashes))
+        return []
+
+    def _admit_if_new(self, ids: list[str], hashes: Sequence[bytes | None], visit: ItemUpdate) -> list[DocumentUpdate]:
+        """The entries of these documents, unless the ledger has one of their ids."""
+        keys = short_keys(ids)
+        if not self.policy.keeps_documents or (self.documents.last_known and self._source.documents.has_any(keys)):
+            return []
+        numbers = self.documents.new_numbers(len(keys))
+        visit.documents += len(keys)
+        self.cursor.published(numbers)
+        return list(map(DocumentUpdate, numbers, keys, repeat(visit.number), repeat(visit), repeat(True), hashes))
 
     def keep_unread(self, item: TrackedItem | None) -> None:
         with self._lock:
             visit = self._visit_of(item)
-            self.item_marks.add(visit.number, KEPT)
+            self.item_flags.add(visit.number, KEPT)
             visit.is_whole = False
 
     def _admit(
@@ -278,17 +326,19 @@ class ChangeDetector(Changes):
 
     def reject(self, record: Rejected, item: TrackedItem | None) -> None:
         with self._lock:
-            visit = self._visit_of(item)
-            known = self.documents.find(short_key(record.id))
-            if known is not None:
-                self.document_marks.add(known.number, KEPT)
-            if known is None or known.item != visit.number or known.shared:
-                visit.strays = visit.strays or []
-                if len(visit.strays) <= MOST_STRAY_DIGESTS:
-                    visit.strays.append(_stray_digest(record))
-            self.cursor.rejected()
+            self._reject(record, self._visit_of(item))
         if self._observer:
             self._observer.process(record.id, item.key if item else None, "it cannot be read")
+
+    def _reject(self, record: Rejected, visit: ItemUpdate) -> None:
+        known = self.documents.find(short_key(record.id))
+        if known is not None:
+            self.document_flags.add(known.number, KEPT)
+        if known is None or known.item != visit.number or known.shared:
+            visit.strays = visit.strays or []
+            if len(visit.strays) <= MOST_STRAY_DIGESTS:
+                visit.strays.append(_stray_digest(record))
+        self.cursor.rejected()
 
     def delete(self, doc_id: str, item: TrackedItem | None) -> DocumentUpdate | None:
         with self._lock:
@@ -297,7 +347,7 @@ class ChangeDetector(Changes):
                 return None
             visit.version = None  # What it deletes may come again from an earlier item.
             if known := self.documents.find(key := short_key(doc_id)):
-                self.document_marks.add(known.number, SEEN)
+                self.document_flags.add(known.number, SEEN)
                 self._redo(known)
             entry = self._entry(key, visit, None)
             entry.ending, entry.deletes = Outcome.REMOVED, True
@@ -309,17 +359,17 @@ class ChangeDetector(Changes):
         if (
             is_own
             and known.number <= self.documents.last_known
-            and not self.document_marks[known.number] & (SEEN | REDO)
+            and not self.document_flags[known.number] & (SEEN | REDO)
         ):
-            self.document_marks.add(known.number, SEEN)
+            self.document_flags.add(known.number, SEEN)
             return True
         self._redo(known)
         return False
 
     def _redo(self, known: DocumentRow) -> None:
-        self.document_marks.add(known.number, REDO)
+        self.document_flags.add(known.number, REDO)
         if self.policy.sync:
-            self.item_marks.add(known.item, REDO)
+            self.item_flags.add(known.item, REDO)
             if waiting := self._skippable.get(known.item):
                 waiting.changed = True
 
@@ -332,7 +382,7 @@ class ChangeDetector(Changes):
             return "its id was seen elsewhere"
         if own.hash is None:
             return "it failed" if own.outcome == Outcome.FAILED else "it was not confirmed"
-        if own.hash != content or self.item_marks[own.item] & REVOKED:
+        if own.hash != content or self.item_flags[own.item] & REVOKED:
             return "it changed"
         return self._summary.redo_reason if own.run < self._summary.valid_from else ""
 
@@ -343,7 +393,7 @@ class ChangeDetector(Changes):
     def _entry(self, key: bytes, visit: ItemUpdate, own: DocumentRow | None) -> DocumentUpdate:
         number = own.number if own else self.documents.new_number()
         if not self._observer:
-            self.cursor.published(number)
+            self.cursor.published([number])
         return DocumentUpdate(number, key, visit.number, visit, own is None)
 
 

@@ -1,8 +1,10 @@
 """A connector's cursor, which may be saved only when all that was published before it is confirmed."""
 
+import itertools
 import math
 import threading
 from collections import deque
+from collections.abc import Iterable, Sequence
 
 
 class PendingCursor:
@@ -22,21 +24,23 @@ class PendingCursor:
         """Whether a failure keeps the cursor from the last value that it was given."""
         return self._first_failure < self._last_move
 
-    def published(self, document: int) -> None:
+    def published(self, documents: Sequence[int]) -> None:
         with self._lock:
-            self._unsettled[document] = self._published
-            self._published += 1
+            self._unsettled.update(zip(documents, itertools.count(self._published)))
+            self._published += len(documents)
 
     def rejected(self) -> None:
         with self._lock:
             self._first_failure = min(self._first_failure, self._published)
             self._published += 1
 
-    def settled(self, document: int, *, failed: bool) -> None:
+    def settled(self, documents: Iterable[int], failed: Iterable[int]) -> None:
+        """`failed` are those of them that were not confirmed."""
         with self._lock:
-            place = self._unsettled.pop(document, None)
-            if failed and place is not None:
-                self._first_failure = min(self._first_failure, place)
+            unsettled = self._unsettled
+            self._first_failure = min([self._first_failure, *(unsettled[each] for each in failed if each in unsettled)])
+            for document in documents:
+                unsettled.pop(document, None)
 
     def move_to(self, cursor: str) -> None:
         with self._lock:

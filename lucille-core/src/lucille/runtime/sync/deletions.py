@@ -18,7 +18,7 @@ def remove_superseded(ledger: Ledger, changes: ChangeDetector) -> None:
             [
                 row.number
                 for row, later_item in page
-                if row.item == later_item or changes.item_marks[row.item] & (SEEN | UNVERSIONED) != SEEN
+                if row.item == later_item or changes.item_flags[row.item] & (SEEN | UNVERSIONED) != SEEN
             ]
         )
 

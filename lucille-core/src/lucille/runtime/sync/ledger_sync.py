@@ -13,6 +13,7 @@ from lucille.results import ConnectorResult
 from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.sync.base import SendTombstone, Sync, SyncRun
 from lucille.runtime.sync.changes import ChangeDetector
+from lucille.runtime.sync.claim_groups import ClaimGroups
 from lucille.runtime.sync.deletions import drop_superseded_children, remove_superseded, sweep
 from lucille.runtime.sync.guard import DeletionGuard, NewFiles
 from lucille.runtime.sync.items import TrackedItem
@@ -27,7 +28,7 @@ from lucille.state.ledger.first_load import begin_first_load, end_first_load
 from lucille.state.ledger.neighbours import outdate
 from lucille.state.ledger.prune import Pruner
 from lucille.state.ledger.read import Ledger
-from lucille.state.ledger.rows import Address, ClaimKind, DocumentUpdate, ItemUpdate, Outcome
+from lucille.state.ledger.rows import Address, ClaimKind, DocumentUpdate, ItemUpdate, Outcome, claim_columns
 from lucille.state.ledger.sharing import review_shared
 from lucille.state.ledger.write import LedgerWriter
 
@@ -36,6 +37,8 @@ log = logging.getLogger("lucille")
 # A stream's stale children are deleted when it has been quiet for the first time, or else after the second.
 _QUIET_SECONDS = 1
 _BUSY_SECONDS = 60
+_KINDS: list[list[int | None]] = [[None, int(ClaimKind.CHILD)], [int(ClaimKind.DELETION)] * 2]
+"""A claim's kind, by whether it deletes and then by whether it is a child's."""
 
 
 class LedgerSync(Sync):
@@ -78,6 +81,7 @@ class LedgerSync(Sync):
         self.changes = ChangeDetector(ledger, policy, revoker=revoker)
         begin_first_load(run.state)
         self._writer = LedgerWriter(ledger)
+        self._claim_groups = ClaimGroups(self._writer, self._lock)
         self._mark = IndexMark(run, ledger, is_shared=policy.sync is not None and policy.sync.shared_index)
         self._asks_index = run.asks_index(connector)
         self._awaits_identity = self._asks_index and summary.index_identity is None
@@ -103,13 +107,18 @@ class LedgerSync(Sync):
     def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
         self._before_write()
         self._children.claim(batch, claims)
-        known = [
-            (entry, Address(claim.target_index, claim.id, claim.routing), _kind_of(claim))
+        entries = batch.entries
+        rows = [
+            (entry, *claim_columns(claim.target_index, claim.id, claim.routing), _KINDS[claim.deletes][claim.is_child])
             for claim in claims
-            if (entry := batch.entries.get(claim.position))
+            if (entry := entries.get(claim.position))
         ]
-        with self._lock:
-            return self._writer.claim(known, (entry for entry, _, _ in known)) if known else []
+        if rows and self._ledger.summary.routed:  # Each lane needs its own answer.
+            with self._lock:
+                return self._writer.claim(rows)
+        if rows:
+            self._claim_groups.commit(rows)
+        return []
 
     def settle(self, settled: Sequence[tuple[Batch, Receipt]], ended: Sequence[TrackedItem]) -> None:
         self._children.settle(settled, ended)
@@ -159,17 +168,18 @@ class LedgerSync(Sync):
             self._mark.before_write()
 
     def _outcomes(self, batch: Batch, receipt: Receipt) -> list[tuple[DocumentUpdate, Outcome]]:
-        failed = {fault.position for fault in receipt.faults}
-        refused = {fault.position for fault in receipt.faults if fault.step == "indexer"}
-        outcomes = []
-        for position, entry in batch.entries.items():
-            has_failed = position in failed
-            entry.refused = position in refused
-            entry.outputs_are_known = position not in receipt.unknown_outputs
-            outcomes.append((entry, Outcome.FAILED if has_failed else entry.ending))
-            self.changes.cursor.settled(entry.number, failed=has_failed)
-            self._tombstone_failed |= has_failed and entry.visit is None
-        return outcomes
+        entries = batch.entries
+        failed = {fault.position: entries[fault.position] for fault in receipt.faults if fault.position in entries}
+        for fault in receipt.faults:
+            if fault.position in entries and fault.step == "indexer":
+                entries[fault.position].refused = True
+        for position in receipt.unknown_outputs & entries.keys():
+            entries[position].outputs_are_known = False
+        self._tombstone_failed |= any(entry.visit is None for entry in failed.values())
+        self.changes.cursor.settled(
+            [each.number for each in entries.values()], [each.number for each in failed.values()]
+        )
+        return [(entry, Outcome.FAILED if at in failed else entry.ending) for at, entry in entries.items()]
 
     def _update_of(self, item: TrackedItem) -> ItemUpdate | None:
         is_finished = item.is_finished and self._run.target.is_live
@@ -277,9 +287,3 @@ class LedgerSync(Sync):
     def _check_not_stopped(self) -> None:
         if self._run.stop_requested.is_set() or self._result.error is not None:
             raise RunStopped
-
-
-def _kind_of(claim: Claim) -> int | None:
-    if claim.deletes:
-        return int(ClaimKind.DELETION)
-    return int(ClaimKind.CHILD) if claim.is_child else None

@@ -1,7 +1,9 @@
 """What a run keeps in memory of the ledger: rows that it has read ahead, and a byte of flags for each row."""
 
+import itertools
 from collections import defaultdict
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from operator import sub
 from typing import Any, Generic
 
 from lucille.state.ledger.read import R, Table
@@ -26,7 +28,7 @@ _PAGE_BITS = 12
 _PAGE_MASK = (1 << _PAGE_BITS) - 1
 
 
-class Marks:
+class RowFlags:
     """The flags that this run has set on each row, by row number."""
 
     def __init__(self) -> None:
@@ -42,6 +44,41 @@ class Marks:
         page[at] = before | flags
         return before
 
+    def add_if_clear(self, first: int, count: int, flags: int) -> bool:
+        """Flags consecutive rows, unless any of them has a flag already."""
+        parts = list(self._parts(first, first + count))
+        if any(page.count(0, start, end) < end - start for page, start, end in parts):
+            return False
+        for page, start, end in parts:
+            page[start:end] = bytes([flags]) * (end - start)
+        return True
+
+    def last_of_streak(self, number: int, flags: int) -> int:
+        """Passes over the rows after this one that have just these flags."""
+        while True:
+            rest = self._pages[number + 1 >> _PAGE_BITS][number + 1 & _PAGE_MASK :]
+            others = len(rest.lstrip(bytes([flags])))
+            number += len(rest) - others
+            if others:
+                return number
+
+    def _parts(self, first: int, end: int) -> Iterator[tuple[bytearray, int, int]]:
+        while first < end:
+            start = first & _PAGE_MASK
+            count = min(end - first, _PAGE_MASK + 1 - start)
+            yield self._pages[first >> _PAGE_BITS], start, start + count
+            first += count
+
+
+def consecutive(numbers: Sequence[int | None]) -> Iterator[tuple[range, int | None]]:
+    """The positions of each streak of consecutive numbers, with its first number. A None is a streak by itself."""
+    start = 0
+    # In a streak, a number less its position stays the same. No row's number follows -1.
+    for _, streak in itertools.groupby(map(sub, [number or -1 for number in numbers], itertools.count())):
+        end = start + len(list(streak))
+        yield range(start, end), numbers[start]
+        start = end
+
 
 class ReadAhead(Generic[R]):
     """Finds rows by key. A source mostly lists things in the same order as before, so the next rows are read too."""
@@ -56,6 +93,10 @@ class ReadAhead(Generic[R]):
     def new_number(self) -> int:
         self._last += 1
         return self._last
+
+    def new_numbers(self, count: int) -> range:
+        self._last += count
+        return range(self._last - count + 1, self._last + 1)
 
     def find(self, key: bytes) -> R | None:
         if (row := self._rows.pop(key, None)) is None and self.last_known:
@@ -83,5 +124,5 @@ class ReadAhead(Generic[R]):
 
 def _trim(cache: dict[Any, Any]) -> None:
     if len(cache) > 4 * _LONGEST_WINDOW:
-        for oldest in list(islice(cache, 2 * _LONGEST_WINDOW)):
+        for oldest in list(itertools.islice(cache, 2 * _LONGEST_WINDOW)):
             del cache[oldest]

@@ -37,7 +37,7 @@ class MissingDocuments:
         self._is_possible = changes.has_read or not changes.found_every_item()
 
     def documents(self) -> Iterator[Absent]:
-        marks, last_known = self._changes.document_marks, self._changes.documents.last_known
+        flags, last_known = self._changes.document_flags, self._changes.documents.last_known
         if not last_known:
             return
         for items in self._items():
@@ -47,18 +47,18 @@ class MissingDocuments:
                 if item.number <= self._changes.items.last_known
                 if self._has_expired(item) or self._was_read(item)
             ]
-            for page in self._pruner.documents_of(whole):
+            for page in self._pruner.documents_of(whole, lambda number: flags.last_of_streak(number, SEEN)):
                 if absent := [
-                    each for each in page if each.number <= last_known and not marks[each.number] & (SEEN | KEPT)
+                    each for each in page if each.number <= last_known and not flags[each.number] & (SEEN | KEPT)
                 ]:
                     yield self._classify(absent)
 
     def count_misses(self) -> None:
         """Call it after the last use of `documents`."""
-        marks = self._changes.item_marks
+        flags = self._changes.item_flags
         for items in self._items():
             self._pruner.count_missing([item.number for item in items if self._changes.is_absent(item)])
-            self._pruner.count_found([item.number for item in items if item.missed and marks[item.number] & SEEN])
+            self._pruner.count_found([item.number for item in items if item.missed and flags[item.number] & SEEN])
 
     def void_expired_items(self) -> None:
         for items in self._items():
@@ -72,7 +72,7 @@ class MissingDocuments:
     def doubted_item(self) -> str | None:
         """The key of an item whose absent documents stay."""
         for item in chain.from_iterable(self._items("leftovers = 1")):
-            if self._changes.item_marks[item.number] & DOUBTED:
+            if self._changes.item_flags[item.number] & DOUBTED:
                 return "the source" if item.key == LOOSE_ITEM else decode_text(item.key)
         return None
 
@@ -86,17 +86,17 @@ class MissingDocuments:
 
     def _was_read(self, item: ItemRow) -> bool:
         """Whether all of it was read, so that what it did not publish is gone."""
-        marks = self._changes.item_marks[item.number]
-        if marks & KEPT or (marks & DOUBTED and not self._allow_deletes):
+        flags = self._changes.item_flags[item.number]
+        if flags & KEPT or (flags & DOUBTED and not self._allow_deletes):
             return False
-        return bool(marks & READ) and (self._is_whole or item.key != LOOSE_ITEM)
+        return bool(flags & READ) and (self._is_whole or item.key != LOOSE_ITEM)
 
     def _classify(self, absent: list[StoredDocument]) -> Absent:
         if self._is_plan:
             successors = {
                 each.key: False
                 for each in absent
-                if self._changes.document_marks[each.number] & REDO or (each.shared and self._changes.has_read)
+                if self._changes.document_flags[each.number] & REDO or (each.shared and self._changes.has_read)
             }
         else:
             successors = self._pruner.successors({each.key for each in absent if each.shared})

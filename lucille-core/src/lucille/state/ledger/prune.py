@@ -1,6 +1,6 @@
 """The ledger's side of a run's end: removing what is gone, and finding the outputs that nothing claims any more."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lucille.state.ledger.read import Ledger
@@ -44,8 +44,8 @@ class Pruner:
         self._number, self._run = source.number, source.summary.run
         self._answers: dict[tuple[str, bytes], tuple[Any, ...]] = {}
 
-    def documents_of(self, items: Sequence[int]) -> Iterator[list[StoredDocument]]:
-        """`items` must be in order."""
+    def documents_of(self, items: Sequence[int], skip: Callable[[int], int] = int) -> Iterator[list[StoredDocument]]:
+        """`items` must be in order. `skip` may move from a row to a later one, if those up to it are of no interest."""
         after = 0
         while items:
             # A long item is paged through alone, so that no page starts with a search through the earlier ones.
@@ -54,7 +54,7 @@ class Pruner:
             if len(page) < ROWS_A_STATEMENT:
                 items, after = items[1:] if after else [], 0
             else:
-                items, after = items[items.index(page[-1].item) :], page[-1].number
+                items, after = items[items.index(page[-1].item) :], skip(page[-1].number)
 
     def _held(self, items: Sequence[int], after: int) -> list[StoredDocument]:
         # The inner query needs only the index of items. Asked for more, SQLite's planner may scan the whole source.

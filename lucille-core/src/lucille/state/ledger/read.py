@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from lucille.java import format_instant
 from lucille.state.codec import decode_text
 from lucille.state.ledger.neighbours import Neighbours, find_neighbours
-from lucille.state.ledger.rows import LOOSE_ITEM, DocumentRow, ItemRow, SettledRow
+from lucille.state.ledger.rows import LOOSE_ITEM, DocumentRow, ItemRow, Outcome, SettledRow
 from lucille.state.statements import ROWS_A_STATEMENT
 from lucille.state.store import JobState
 
@@ -87,6 +87,15 @@ class Table(Generic[R]):
     def find(self, key: bytes, limit: int = 1) -> list[R]:
         return self._rows(f"key = ? AND source + 0 = {self._source} LIMIT {limit}", key)
 
+    def has_any(self, keys: Sequence[bytes]) -> bool:
+        for start in range(0, len(keys), ROWS_A_STATEMENT):
+            group = keys[start : start + ROWS_A_STATEMENT]
+            # With the same number of parameters each time, the statement is compiled once.
+            padded = [*group, *[group[0]] * (ROWS_A_STATEMENT - len(group))]
+            if self._rows(f"key IN ({','.join('?' * len(padded))}) AND source + 0 = {self._source} LIMIT 1", *padded):
+                return True
+        return False
+
     def after(self, number: int, limit: int, condition: str = "1 = 1") -> list[R]:
         return self._rows(
             f"source = {self._source} AND {condition} AND number > ? ORDER BY number LIMIT {limit}", number
@@ -155,6 +164,15 @@ class Ledger:
     def item_keys(self, numbers: Iterable[int]) -> dict[int, str]:
         """Documents that were published in no item have no key here."""
         return {item.number: decode_text(item.key) for item in self.items.numbered(numbers) if item.key != LOOSE_ITEM}
+
+    def confirmed_hashes(self, item: int, numbers: range) -> dict[bytes | None, int]:
+        """The number for each hash, among those of these documents that are the item's own and need nothing done."""
+        query = (
+            f"SELECT hash, number FROM lucille_documents WHERE source = {self.number} AND number >= ? AND number < ?"
+            f" AND item + 0 = ? AND hash IS NOT NULL AND shared + 0 = 0 AND outcome <> {Outcome.REMOVED}"
+            f" AND run >= {self.summary.valid_from}"
+        )
+        return dict(self.state.query(query, numbers.start, numbers.stop, item))
 
     def item_data(self, item: int) -> str | None:
         found = self.state.query(f"SELECT data FROM lucille_item_data WHERE source = {self.number} AND item = ?", item)

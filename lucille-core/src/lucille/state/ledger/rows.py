@@ -135,13 +135,17 @@ class Address(Struct, frozen=True, gc=False):
     routing: str | None
 
     def columns(self) -> tuple[bytes, int, str | None]:
-        """A claim's `place`, `variant` and `detail`. Most often the first says it all."""
-        place = short_key(self.id if self.target is None else f"{self.target}\0{self.id}")
-        if self.target is None and self.routing is None and len(place) <= LONGEST_WHOLE_KEY:
-            return place, 0, None
-        variant = 0 if self.routing is None else zlib.crc32(short_key(self.routing)) + 1
-        return place, variant, json.dumps([self.target, self.id, self.routing])
+        return claim_columns(self.target, self.id, self.routing)
 
     @classmethod
     def from_columns(cls, place: bytes, detail: str | None) -> Self:
         return cls(None, decode_text(place), None) if detail is None else cls(*json.loads(detail))
+
+
+def claim_columns(target: str | None, doc_id: str, routing: str | None) -> tuple[bytes, int, str | None]:
+    """The `place`, `variant` and `detail` of a claim on an address. Most often the first says it all."""
+    place = short_key(doc_id if target is None else f"{target}\0{doc_id}")
+    if target is None and routing is None and len(place) <= LONGEST_WHOLE_KEY:
+        return place, 0, None
+    variant = 0 if routing is None else zlib.crc32(short_key(routing)) + 1
+    return place, variant, json.dumps([target, doc_id, routing])

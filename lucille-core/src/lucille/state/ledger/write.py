@@ -1,7 +1,11 @@
 """The two commits around every write to the index: the claims before it, and the outcome after."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, repeat
+from operator import attrgetter, itemgetter
+from typing import Any
 
 from lucille.state.ledger import first_load
 from lucille.state.ledger.read import Ledger
@@ -9,6 +13,8 @@ from lucille.state.ledger.rows import MOST_STRAY_DIGESTS, Address, ClaimKind, Do
 from lucille.state.ledger.sharing import Flags, flag_shared, sharing_ids, sharing_places
 from lucille.state.statements import Sql, execute_for_rows, execute_for_values
 
+ClaimRow = tuple[DocumentUpdate, bytes, int, str | None, int | None]
+"""A document, the columns of an address that it claims, and the claim's ClaimKind."""
 _ClaimKey = tuple[int, bytes, int]
 
 
@@ -21,33 +27,22 @@ class LedgerWriter:
         self._started = time.time()
         self._rows_written = 0
 
-    def claim(
-        self, claims: Sequence[tuple[DocumentUpdate, Address, int | None]], documents: Iterable[DocumentUpdate]
-    ) -> list[Address]:
-        """Voids what was confirmed of these documents, and adds to their claims, each with its ClaimKind.
+    def claim(self, claims: Sequence[ClaimRow], others: Iterable[DocumentUpdate] = ()) -> list[Address]:
+        """Adds to some documents' claims, and voids what was confirmed of them and of the `others`.
 
         Returns the copies of these outputs that stand under another routing key, which no write replaces.
         """
-        rows: dict[_ClaimKey, tuple[str | None, int | None]] = {}
-        for entry, address, kind in claims:
-            place, variant, detail = address.columns()
-            rows[entry.number, place, variant] = detail, kind
+        rows = {(entry.number, place, variant): (detail, kind) for entry, place, variant, detail, kind in claims}
+        documents = chain(map(itemgetter(0), claims), others)
         with self._source.state.transaction() as sql:
             fresh = list({entry.number: entry for entry in documents if not entry.recorded}.values())
             self._announce(sql, fresh)
             shared: Flags = set()
             if self._has_indexes(sql, len(rows), needed=bool(self._source.summary.routed)):
                 shared = sharing_ids(sql, self._source, fresh) | sharing_places(sql, self._source, rows)
-            self._write_documents(sql, ((entry, Outcome.UNCONFIRMED) for entry in fresh))
+            self._write_documents(sql, zip(fresh, repeat(Outcome.UNCONFIRMED)))
             displaced = self._displaced(sql, rows) if self._source.summary.routed else []
-            execute_for_rows(
-                sql,
-                "INSERT INTO lucille_claims VALUES $rows"
-                " ON CONFLICT (source, document, place, variant) DO UPDATE"
-                " SET run = excluded.run, kind = excluded.kind",
-                f"({self._number}, ?, ?, ?, ?, {self._run}, ?)",
-                [key + values for key, values in rows.items()],
-            )
+            self._write_claims(sql, rows)
             flag_shared(sql, shared)
         return displaced
 
@@ -102,24 +97,37 @@ class LedgerWriter:
         )
         return [Address.from_columns(place, detail) for place, variant, detail in held if variant != variants[place]]
 
-    def _write_documents(self, sql: Sql, outcomes: Iterable[tuple[DocumentUpdate, Outcome]]) -> None:
-        rows = []
-        for entry, outcome in outcomes:
-            succeeded = outcome is entry.ending
-            live_from = self._run if succeeded and entry.outputs_are_known else None
-            untidy = 1 if succeeded and (outcome is Outcome.REMOVED or not entry.is_new) else None
-            content = entry.hash if succeeded else None
-            rows.append((entry.number, entry.key, entry.item, content, int(outcome), live_from, untidy, entry.location))
-        execute_for_rows(
-            sql,
-            "INSERT INTO lucille_documents AS old"
-            " (source, run, number, key, item, hash, outcome, live_from, untidy, location)"
-            " VALUES $rows ON CONFLICT (source, number) DO UPDATE SET run = excluded.run, hash = excluded.hash,"
-            " outcome = excluded.outcome, location = excluded.location,"
-            " live_from = coalesce(excluded.live_from, old.live_from), untidy = coalesce(excluded.untidy, old.untidy)",
-            f"({self._number}, {self._run}, ?, ?, ?, ?, ?, ?, ?, ?)",
-            rows,
+    def _write_claims(self, sql: Sql, claims: Mapping[_ClaimKey, tuple[str | None, int | None]]) -> None:
+        if set(claims.values()) == {(None, None)}:  # A parameter costs more than a constant.
+            row, rows = f"({self._number}, ?, ?, ?, NULL, {self._run}, NULL)", list[tuple[Any, ...]](claims)
+        else:
+            row, rows = f"({self._number}, ?, ?, ?, ?, {self._run}, ?)", [key + rest for key, rest in claims.items()]
+        statement = (
+            "INSERT INTO lucille_claims VALUES $rows"
+            " ON CONFLICT (source, document, place, variant) DO UPDATE SET run = excluded.run, kind = excluded.kind"
         )
+        execute_for_rows(sql, statement, row, rows)
+
+    def _write_documents(self, sql: Sql, outcomes: Iterable[tuple[DocumentUpdate, Outcome]]) -> None:
+        """Most rows are alike but for their keys and hashes, so the rest stands in the statement, as constants."""
+        alike = defaultdict(list)
+        for entry, outcome in outcomes:
+            alike[outcome, entry.ending, entry.outputs_are_known, entry.is_new, entry.location is None].append(entry)
+        for (outcome, ending, outputs_are_known, is_new, lacks_location), entries in alike.items():
+            succeeded = outcome is ending
+            live_from = self._run if succeeded and outputs_are_known else "NULL"
+            untidy = 1 if succeeded and (outcome is Outcome.REMOVED or not is_new) else "NULL"
+            columns = ["number", "key", "item", *["hash"] * succeeded, *["location"] * (not lacks_location)]
+            execute_for_rows(
+                sql,
+                f"INSERT INTO lucille_documents AS old (source, run, outcome, live_from, untidy, {', '.join(columns)})"
+                " VALUES $rows ON CONFLICT (source, number) DO UPDATE SET run = excluded.run, hash = excluded.hash,"
+                " outcome = excluded.outcome, location = excluded.location,"
+                " live_from = coalesce(excluded.live_from, old.live_from),"
+                " untidy = coalesce(excluded.untidy, old.untidy)",
+                f"({self._number}, {self._run}, {int(outcome)}, {live_from}, {untidy}{', ?' * len(columns)})",
+                map(attrgetter(*columns), entries),
+            )
 
     def _end_items(self, sql: Sql, visits: Mapping[int, ItemUpdate]) -> None:
         count = (
