@@ -126,3 +126,38 @@ def test_output_that_cannot_be_read_back_is_an_error(writer):
     (chunks := SpooledChunks(1)).add(b"no pickle")
     writer.put(chunks)
     assert writer.take(1)[0].startswith("cannot take a lane's output: ")
+
+
+LARGE_OUTPUTS = """
+    import os, time
+    from lucille import Indexer, Stage
+
+    class Inflate(Stage):
+        def process_document(self, doc):
+            if doc.id == "0":
+                while len(os.listdir("done")) < 16:
+                    time.sleep(0.01)
+                time.sleep(1)  # Lanes that nothing held back would get through many more.
+                open("ahead", "w").write(str(len(os.listdir("done"))))
+            elif not os.path.exists("ahead"):
+                time.sleep(0.02)
+                doc["text"] = "x" * 2 * 2**20
+                open(f"done/{doc.id}", "w").close()
+
+    class One(Indexer):
+        single_writer = True
+
+        def send_to_index(self, operations):
+            pass
+"""
+
+
+def test_lanes_get_only_so_far_ahead_of_a_slow_document(project):
+    project.write("mine.py", LARGE_OUTPUTS)
+    (project.folder / "done").mkdir()
+    more = "indexer.class: mine.One\nworker { threads: 2, processes: 2 }\npublisher.queueCapacity: 100"
+    project.configure("{class: mine.Inflate}", more, documents=200)
+
+    assert project.lucille("run").returncode == 0
+
+    assert int((project.folder / "ahead").read_text()) < 30
