@@ -151,7 +151,7 @@ def test_a_large_cell_is_read_and_other_code_keeps_its_limit(read):
 )
 def test_a_row_past_a_limit_fails_alone(read, monkeypatch, row, problem):
     monkeypatch.setattr(text, "MAX_RECORD_CHARS", 100_000)
-    monkeypatch.setattr(blocks, "_LONGEST_RAW_LINE", 1000)
+    monkeypatch.setattr(blocks, "LONGEST_RAW_LINE", 1000)
     monkeypatch.setattr(reading, "MAX_CELLS", 80_000)
     documents, [rejected] = read("k,v\n1,a\n" + row.replace("LONG", "x" * 300_000) + "\n3,c\n")
     assert [(doc["id"], doc["k"]) for doc in documents] == [("teas.csv-1", "1"), ("teas.csv-3", "3")]

@@ -8,7 +8,7 @@ import random
 import pytest
 
 from lucille import LucilleError, SourceChanged, Split
-from lucille.builtin.file_handlers import blocks, text
+from lucille.builtin.file_handlers import cutting, text
 from lucille.builtin.file_handlers.csv.handler import CSVFileHandler
 from lucille.builtin.file_handlers.json_handler import JsonFileHandler
 from lucille_testing import attach_context
@@ -55,8 +55,9 @@ def random_lines(chance):
 @pytest.fixture
 def small_splits(monkeypatch):
     monkeypatch.setattr(text, "_CHUNK_BYTES", 120)
-    monkeypatch.setattr(blocks, "SPLIT_RECORDS", 9)
-    monkeypatch.setattr(blocks, "SPLIT_BYTES", 300)
+    monkeypatch.setattr(cutting, "PART_RECORDS", 9)
+    monkeypatch.setattr(cutting, "PART_BYTES", 300)
+    monkeypatch.setattr(cutting, "STRETCH_BYTES", 1000)
 
 
 def records_of(found, handler):
@@ -79,7 +80,10 @@ def compare(handler, content, chance, path):
     data = content.replace("\n", chance.choice(["\n", "\n", "\r\n", "\r"])).encode(encoding)
     path.write_bytes(data)
     expected, _ = records_of(handler.read(io.BytesIO(data), "t"), handler)
-    found, in_splits = records_of(handler.read_splits(io.BytesIO(data), "t", chance.choice([str(path), None])), handler)
+    with path.open("rb") as stream:
+        found, in_splits = records_of(
+            handler.read_splits(stream, "t", chance.choice([str(path), str(path), None])), handler
+        )
     assert found == expected
     assert in_splits > 50
 

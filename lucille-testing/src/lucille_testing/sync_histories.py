@@ -40,7 +40,7 @@ class Shelves(Connector):
     def _publish(self, publisher: Publisher, name: str, records: list[Record]) -> None:
         for start in range(0, len(records), self.split_after or 1):
             part = records[start : start + (self.split_after or 1)]
-            split = _Records(name=name, size=2**20, records=part, trouble=self.trouble)
+            split = _Records(name=name, size=2**20, version=json.dumps(part), records=part, trouble=self.trouble)
             if self.split_after:
                 publisher.publish_split(split)
             else:

@@ -4,7 +4,7 @@ import hashlib
 import io
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -81,6 +81,13 @@ class Context(ABC):
     @abstractmethod
     def shared(self, key: Hashable, load: Callable[[], T]) -> T:
         """One copy for all lanes of this process, for this run, of something large and read-only."""
+
+    def map_in_lanes(self, function: Callable[[Any], T], arguments: Iterable[Any]) -> Iterator[T]:
+        """Like `map`, but for a connector or its handler the lanes make the calls, side by side, where they can.
+
+        All must be picklable. A call may be made again, or in vain, so it must change nothing.
+        """
+        return map(function, arguments)
 
     @abstractmethod
     def create(self, kind: Callable[..., C], settings: Mapping[str, Any], *, at: KeyPath = ()) -> C:

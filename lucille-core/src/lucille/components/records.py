@@ -46,6 +46,11 @@ class Split(ABC):
     """The id under which it fails if it cannot be read, such as `books.csv:1200`."""
     size: int
     """About how many bytes its records have. They count towards `publisher.maxPendingBytes`."""
+    version: str | None = None
+    """Anything that changes when its records do, such as a digest of its bytes and of the settings that shape them.
+
+    Sync does not read a split whose version it has confirmed in the same item.
+    """
     concurrent_reads: int = 1
     """How many splits like it are worth reading at once, where reading is mostly waiting."""
     failure_id: str | None = None

@@ -4,7 +4,7 @@ import copy
 import errno
 import re
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Generic, Self, TypeVar, cast
@@ -163,6 +163,9 @@ class ComponentContext(Context):
 
     def shared(self, key: Hashable, load: Callable[[], T]) -> T:
         return self._environment.shared(key, load)
+
+    def map_in_lanes(self, function: Callable[[Any], T], arguments: Iterable[Any]) -> Iterator[T]:
+        return self._environment.map_in_lanes(function, arguments)
 
     def create(self, kind: Callable[..., S], settings: Mapping[str, Any], *, at: KeyPath = ()) -> S:
         try:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,6 +37,8 @@ class Environment:
         self._shared: dict[Hashable, Any] = {}
         self._counters: Counter[str] = Counter()
         self._warnings: list[str] | None = None
+        self.map_in_lanes: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = map
+        """The run of a connector puts in its own, which uses its lanes."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)} | {"user_code": {}}

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from lucille.runtime.protocol.batch import Batch, Receipt
 from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.protocol.survey import Source
 from lucille.runtime.publishing.choice import publisher_for
+from lucille.runtime.publishing.errands import map_in_lanes
 from lucille.runtime.publishing.pending_splits import PendingSplits
 from lucille.runtime.publishing.publisher import SetUpPublisher
 from lucille.runtime.session import Session
@@ -143,12 +145,16 @@ class ConnectorRun(WatchedRun):
     # The parts of the steps
 
     def _execute(self, publisher: Publisher, changed_paths: Sequence[Path] | None) -> None:
+        environment = self._session.environment
+        environment.map_in_lanes = partial(map_in_lanes, self._transport)
         try:
             execute(self._connector, publisher, changed_paths)
         except Exception:
             with contextlib.suppress(Exception, RunStopped):
                 self._splits.wait()  # What was published before an error still goes to the index.
             raise
+        finally:
+            environment.map_in_lanes = map
 
     def _start_bookkeeper(self, sync: Sync) -> Bookkeeper:
         session = self._session

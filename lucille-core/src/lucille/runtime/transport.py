@@ -9,7 +9,7 @@ from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.protocol.batch import Batch, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims
-from lucille.runtime.protocol.survey import Survey, Surveyed
+from lucille.runtime.protocol.survey import Errand, ErrandDone, Survey, Surveyed
 
 
 class Listener(Protocol):
@@ -67,6 +67,10 @@ class Transport(ABC):
 
     def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
         """Has a lane read a split, without waiting. It answers once: with None if the runner must read it instead."""
+        answer(None)
+
+    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | None], None]) -> None:
+        """The same for a call that a connector leaves to the lanes."""
         answer(None)
 
     @abstractmethod

@@ -3,7 +3,7 @@
 from lucille.errors import StateError
 from lucille.state.statements import Sql
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # Text that comes from a source is stored as bytes, since it may hold NUL or half of a surrogate pair.
 _TABLES = [
@@ -131,6 +131,16 @@ _UPGRADES = {
         ) {clustered}""",
         "CREATE INDEX lucille_children_by_place ON lucille_children (place)",
         "CREATE INDEX lucille_children_leaving ON lucille_children (leaving) WHERE leaving IS NOT NULL",
+    ],
+    3: [
+        """CREATE TABLE lucille_splits (
+            source BIGINT NOT NULL,
+            item BIGINT NOT NULL,
+            version {bytes} NOT NULL,
+            documents TEXT NOT NULL,
+            run INTEGER NOT NULL,
+            PRIMARY KEY (source, item, version)
+        ) {clustered}""",
     ],
 }
 """What brings a store from the format before to each format."""

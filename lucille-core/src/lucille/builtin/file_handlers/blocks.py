@@ -1,20 +1,16 @@
 """Reads a text file in blocks of whole lines, which a lane can find again without the lines before them."""
 
 import codecs
-import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
-from lucille import FileHandler, LucilleError, SourceChanged
+from lucille import FileHandler, LucilleError
 from lucille.builtin.file_handlers.text import LongLine, decode_chunks, whole_lines, wrong_encoding
 
-SPLIT_RECORDS = 900
-"""A split ends with the block that brings it to this many records, or to `SPLIT_BYTES`."""
-SPLIT_BYTES = 2**20
-_LONGEST_RAW_LINE = 2**20
+LONGEST_RAW_LINE = 10**6
+_find_lone_return = re.compile(rb"\r(?!\n)").search
 
 
 class Block(NamedTuple):
@@ -38,71 +34,47 @@ def with_line_feeds(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def count_line_feeds(data: bytes) -> int:
+def count_lines(data: bytes) -> int:
+    """How many line ends there are, of any kind."""
+    if b"\r" in data and _find_lone_return(data):
+        data = with_line_feeds(data)
     return len(data) - len(data.replace(b"\n", b""))  # This takes a third of the time of `count`.
+
+
+def decode_lines(data: bytes) -> list[str]:
+    """The lines without their ends."""
+    return [line.decode("utf-8", "surrogatepass") for line in data.splitlines()]
 
 
 def read_blocks(pieces: Iterator[bytes], encoding: str) -> Iterator[Block | LongLine]:
     """Raises LucilleError where the bytes are not text in that encoding."""
     first = next(pieces, b"")
     is_utf8 = codecs.lookup(encoding).name == "utf-8" and not first.startswith((codecs.BOM_LE, codecs.BOM_BE))
-    if not (is_utf8 and (offset := first.rfind(b"\n") + 1)):
+    if is_utf8 and (offset := first.rfind(b"\n") + 1):
+        yield from _recoded(iter([first[:offset]]), encoding)  # Only this block can have a byte-order mark.
+        yield from raw_blocks(chain([first[offset:]], pieces), offset)
+    else:
         yield from _recoded(chain([first], pieces), encoding)
-        return
-    yield from _recoded(iter([first[:offset]]), encoding)  # Only this block can have a byte-order mark.
-    rest = first[offset:]
+
+
+def raw_blocks(pieces: Iterator[bytes], offset: int) -> Iterator[Block | LongLine]:
+    """The blocks of UTF-8 text from a line in its middle. They have offsets, until a very long line comes."""
+    rest = b""
     for piece in pieces:
         if end := piece.rfind(b"\n") + 1:
             data, rest = b"".join([rest, memoryview(piece)[:end]]), piece[end:]
             try:
                 data.decode()
             except UnicodeError:
-                raise LucilleError(wrong_encoding(encoding)) from None
+                raise LucilleError(wrong_encoding("utf-8")) from None
             yield Block(data, offset)
             offset += len(data)
-        elif len(rest := rest + piece) > _LONGEST_RAW_LINE:
+        elif len(rest := rest + piece) > LONGEST_RAW_LINE:
             break
     # With a mark of its own, the rest keeps a U+FEFF that it starts with.
-    yield from _recoded(chain([codecs.BOM_UTF8 + rest], pieces), encoding, is_start=False)
+    yield from _recoded(chain([codecs.BOM_UTF8 + rest], pieces), "utf-8", is_start=False)
 
 
 def _recoded(pieces: Iterator[bytes], encoding: str, *, is_start: bool = True) -> Iterator[Block | LongLine]:
     for lines in whole_lines(decode_chunks(pieces, encoding, is_start=is_start)):
         yield lines if isinstance(lines, LongLine) else Block(lines.encode(errors="surrogatepass"))
-
-
-@dataclass(frozen=True)
-class ByteRange:
-    """A part of a local file, as it was when the connector passed over it."""
-
-    path: str
-    offset: int
-    length: int
-    checksum: int
-
-    def read(self) -> bytes | None:
-        """None if the file no longer has those bytes there. One that has only grown still does."""
-        try:
-            with Path(self.path).open("rb") as file:
-                file.seek(self.offset)
-                data = file.read(self.length)
-        except FileNotFoundError:
-            return None
-        return data if len(data) == self.length and zlib.crc32(data) == self.checksum else None
-
-
-def locate(blocks: Sequence[Block], path: str | None) -> ByteRange | bytes:
-    """Where a lane finds some consecutive blocks: in the file at `path` if it can, or else in the result itself."""
-    if path is None or (offset := blocks[0].offset) is None or blocks[-1].offset is None:
-        return b"".join(block.data for block in blocks)
-    checksum = 0
-    for block in blocks:
-        checksum = zlib.crc32(block.data, checksum)
-    return ByteRange(path, offset, sum(len(block.data) for block in blocks), checksum)
-
-
-def text_at(location: ByteRange | bytes, source: str) -> str:
-    """The reverse of `locate`. Raises SourceChanged."""
-    if (data := location if isinstance(location, bytes) else location.read()) is None:
-        raise SourceChanged(f"{source} changed while it was read, so the next run reads it again")
-    return Block(data).text()

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 from lucille import ConfigError, Document, Encoding, FileHandler, Packed, Rejected, Split
 from lucille.builtin.file_handlers.blocks import read_blocks, reads_as
+from lucille.builtin.file_handlers.cutting import Cutter
 from lucille.builtin.file_handlers.json_lines import split_lines
 from lucille.builtin.file_handlers.json_records import RecordParser
 from lucille.builtin.file_handlers.json_splitting import ValueSplitter, split_records, starts_json_lines
@@ -59,7 +60,8 @@ class JsonFileHandler(FileHandler):
         has_lines = starts_json_lines(next(decode_chunks(probe, self.encoding), ""))
         del probe  # Or all pieces would be kept for it.
         if has_lines:
-            yield from split_lines(read_blocks(pieces, self.encoding), self._parser, source, path, self._count)
+            cutter = Cutter(read_blocks(pieces, self.encoding), stream, path)
+            yield from split_lines(cutter, self._parser, source, self.fingerprint(), self.context)
         else:
             yield from self._parser.parse(ValueSplitter(decode_chunks(pieces, self.encoding)), source, self._count)
 

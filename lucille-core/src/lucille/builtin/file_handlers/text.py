@@ -1,8 +1,8 @@
 """Reads a stream as text, a bounded piece at a time."""
 
 import io
+import sys
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from lucille import LucilleError, decode_pieces
@@ -28,8 +28,10 @@ def too_long() -> str:
     return f"it is longer than the limit of {MAX_RECORD_CHARS:,} characters"
 
 
-def read_pieces(stream: BinaryIO) -> Iterator[bytes]:
-    return iter(partial(stream.read, _CHUNK_BYTES), b"")
+def read_pieces(stream: BinaryIO, limit: int = sys.maxsize) -> Iterator[bytes]:
+    while limit > 0 and (piece := stream.read(min(limit, _CHUNK_BYTES))):
+        limit -= len(piece)
+        yield piece
 
 
 def decode_chunks(pieces: Iterable[bytes], encoding: str, *, is_start: bool = True) -> Iterator[str]:

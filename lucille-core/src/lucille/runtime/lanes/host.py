@@ -5,7 +5,7 @@ from typing import Protocol
 
 from lucille.runtime.lanes.progress import Step
 from lucille.runtime.protocol.messages import Order, Runner
-from lucille.runtime.protocol.survey import Survey
+from lucille.runtime.protocol.survey import Errand, Survey
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Host(Protocol):
     def start(self) -> None:
         """Starts the lanes, without waiting for them."""
 
-    def send(self, lane: int, order: Order | Survey) -> None:
+    def send(self, lane: int, order: Order | Survey | Errand) -> None:
         """Queues an order, without waiting."""
 
     def forget_orders(self) -> None:

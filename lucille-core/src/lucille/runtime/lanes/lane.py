@@ -11,7 +11,7 @@ from lucille.runtime.lanes.surveyor import Surveyor
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Failed, Order, Ready, Report, Runner, Sink, Stop, Stopped, Work
-from lucille.runtime.protocol.survey import Survey
+from lucille.runtime.protocol.survey import Errand, Survey
 
 
 class Lane:
@@ -30,9 +30,9 @@ class Lane:
         self._indexer: IndexerThread | None = None
         self.thread = threading.Thread(target=self._run, name="lucille-lane", daemon=True)
 
-    def put(self, order: Order | Survey) -> None:
+    def put(self, order: Order | Survey | Errand) -> None:
         """Queues an order, from any thread."""
-        if isinstance(order, Survey):
+        if isinstance(order, Survey | Errand):
             self._surveyor.put(order)
         else:
             self._pipeline.put(self._surveyor.supply(order) if isinstance(order, Work) else order)

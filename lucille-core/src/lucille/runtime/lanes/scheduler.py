@@ -37,7 +37,7 @@ from lucille.runtime.protocol.messages import (
     Report,
     Stopped,
 )
-from lucille.runtime.protocol.survey import Survey, Surveyed
+from lucille.runtime.protocol.survey import Errand, ErrandDone, Survey, Surveyed
 from lucille.runtime.transport import Listener, Transport
 
 log = logging.getLogger("lucille")
@@ -129,6 +129,16 @@ class LocalTransport(Transport):
             else:
                 lane = self._surveys.assign(order, answer, ready)
                 self._process_of(lane.number).host.send(lane.number, order)
+
+    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | None], None]) -> None:
+        with self._changed:
+            ready = [lane for process in self._processes if not process.unready for lane in process.lanes]
+            # Beside a single process of lanes, the runner has a core to spare.
+            if self._abandoned or self._closed or not ready or len(self._processes) < 2:
+                answer(None)
+            else:
+                lane = self._surveys.assign_errand(errand, answer, ready)
+                self._process_of(lane.number).host.send(lane.number, errand)
 
     def wait_for_room(self) -> None:
         with self._changed:
@@ -284,7 +294,7 @@ class LocalTransport(Transport):
         elif isinstance(report, Stopped):
             for name, amount in report.counters.items():
                 self.job.environment.count(name, amount)
-        elif isinstance(report, Surveyed):
+        elif isinstance(report, Surveyed | ErrandDone):
             with self._changed:
                 self._surveys.answer(report)
         elif isinstance(report, Claims):

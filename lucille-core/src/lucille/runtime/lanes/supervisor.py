@@ -23,7 +23,7 @@ from lucille.runtime.lanes.spool import OutputSink, Spool
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Order, Stop, Stopped
-from lucille.runtime.protocol.survey import Survey
+from lucille.runtime.protocol.survey import Errand, Survey
 
 _WATCH_SECONDS = 0.1
 _EXIT_SECONDS = 5
@@ -62,7 +62,7 @@ class ProcessHost:
     def start(self) -> None:
         self._thread.start()
 
-    def send(self, lane: int, order: Order | Survey) -> None:
+    def send(self, lane: int, order: Order | Survey | Errand) -> None:
         self._outbox.put((lane, order))
 
     def forget_orders(self) -> None:

@@ -8,7 +8,7 @@ from lucille.errors import describe_error
 from lucille.plugins.environment import Environment
 from lucille.runtime.lanes.split_reader import SplitReader
 from lucille.runtime.protocol.messages import Failed, Runner, Work
-from lucille.runtime.protocol.survey import FromSplit, Survey
+from lucille.runtime.protocol.survey import Errand, ErrandDone, FromSplit, Survey
 
 
 class Surveyor:
@@ -17,12 +17,12 @@ class Surveyor:
     def __init__(self, environment: Environment, runner: Runner) -> None:
         self._reader = SplitReader(environment)
         self._runner = runner
-        self._orders: queue.SimpleQueue[Survey | None] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[Survey | Errand | None] = queue.SimpleQueue()
         self._threads = 0
 
-    def put(self, order: Survey) -> None:
+    def put(self, order: Survey | Errand) -> None:
         self._orders.put(order)
-        if self._threads < order.split.concurrent_reads or not self._threads:
+        if not self._threads or (isinstance(order, Survey) and self._threads < order.split.concurrent_reads):
             self._threads += 1
             threading.Thread(target=self._run, name="lucille-surveyor", daemon=True).start()
 
@@ -42,7 +42,14 @@ class Surveyor:
     def _run(self) -> None:
         try:
             while order := self._orders.get():
-                self._runner.report(self._reader.survey(order))
+                self._runner.report(self._reader.survey(order) if isinstance(order, Survey) else _run_errand(order))
         except BaseException as error:
             reason = f"a lane cannot read a split: {describe_error(error)}"
             self._runner.report(Failed(reason, out_of_memory=isinstance(error, MemoryError)))
+
+
+def _run_errand(errand: Errand) -> ErrandDone:
+    try:
+        return ErrandDone(errand.number, errand.call())
+    except Exception:
+        return ErrandDone(errand.number, has_failed=True)  # The runner makes the call again, and so gets the error.

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from typing import Any
 
 from lucille.runtime.lanes.lane_queues import LaneQueue
 from lucille.runtime.protocol.batch import Batch
-from lucille.runtime.protocol.survey import FromSplit, Survey, Surveyed
+from lucille.runtime.protocol.survey import Errand, ErrandDone, FromSplit, Survey, Surveyed
 
 _REMEMBERED_A_LANE = 4
 
@@ -14,7 +15,7 @@ class Surveys:
     """The surveys that are under way, and the lanes that hold the records of recent ones. The scheduler guards it."""
 
     def __init__(self) -> None:
-        self._unanswered: dict[int, tuple[LaneQueue, Callable[[Surveyed | None], None]]] = {}
+        self._unanswered: dict[int, tuple[LaneQueue, Callable[[Any], None]]] = {}
         self._holders: dict[int, LaneQueue] = {}
         self._is_reading_remotely = False
 
@@ -35,9 +36,17 @@ class Surveys:
         """Whether some wait their turn in so many lanes. Reads that overlap wait for their server instead."""
         return len(self._unanswered) > lanes and not self._is_reading_remotely
 
-    def answer(self, surveyed: Surveyed) -> None:
-        if waiting := self._unanswered.pop(surveyed.number, None):
-            waiting[1](surveyed)
+    def assign_errand(
+        self, errand: Errand, answer: Callable[[ErrandDone | None], None], lanes: list[LaneQueue]
+    ) -> LaneQueue:
+        reading = Counter(lane for lane, _ in self._unanswered.values())
+        lane = min(lanes, key=lambda lane: lane.backlog + reading[lane])
+        self._unanswered[errand.number] = lane, answer
+        return lane
+
+    def answer(self, report: Surveyed | ErrandDone) -> None:
+        if waiting := self._unanswered.pop(report.number, None):
+            waiting[1](report)
 
     def give_up(self, lanes: Collection[LaneQueue]) -> None:
         """These lanes will not answer, so the runner reads their splits."""

@@ -7,7 +7,7 @@ from lucille.runtime.lanes.progress import ProgressBoard, Step
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Failed, Order, Runner, Sink, Stop
-from lucille.runtime.protocol.survey import Survey
+from lucille.runtime.protocol.survey import Errand, Survey
 
 
 class ThreadHost:
@@ -24,7 +24,7 @@ class ThreadHost:
         for lane in self._lanes.values():
             lane.thread.start()
 
-    def send(self, lane: int, order: Order | Survey) -> None:
+    def send(self, lane: int, order: Order | Survey | Errand) -> None:
         self._lanes[lane].put(order)
 
     def forget_orders(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from lucille.document import Document
 from lucille.runtime.protocol.batch import Claim, Receipt, Unpack
-from lucille.runtime.protocol.survey import Surveyed
+from lucille.runtime.protocol.survey import ErrandDone, Surveyed
 from lucille.state.ledger.rows import Address
 
 # To a lane
@@ -35,7 +35,7 @@ class Stop:
 
 
 Order = Work | Flush | Stop
-"""What a lane's pipeline carries out. A lane also takes a `Survey`."""
+"""What a lane's pipeline carries out. A lane also takes a `Survey` or an `Errand`."""
 
 # From a pipeline to an indexing loop: any number of chunks, then the pipeline's receipt
 
@@ -114,7 +114,7 @@ class Stopped:
     """What its components counted after the last receipt."""
 
 
-Report = Ready | Surveyed | Accepted | Processed | Claims | Receipt | Failed | Stopped
+Report = Ready | Surveyed | ErrandDone | Accepted | Processed | Claims | Receipt | Failed | Stopped
 Reporter = Callable[[Report], None]
 
 

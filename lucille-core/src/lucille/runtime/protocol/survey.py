@@ -1,11 +1,14 @@
 """A split on its way to a lane, and the list of its records that comes back."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from lucille.components.records import Rejected, Split
+
+order_numbers = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,21 @@ class Surveyed:
     """Why the reading ended early, if it did."""
     has_changed: bool
     counters: Counter[str]
+
+
+@dataclass(frozen=True)
+class Errand:
+    """The order to make a call for a connector, such as one that finds where a file can be cut."""
+
+    number: int
+    call: Callable[[], Any]
+
+
+@dataclass
+class ErrandDone:
+    number: int
+    result: Any = None
+    has_failed: bool = False
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The splits that a connector has published, and whose records are not yet in the outbox."""
 
-import itertools
 import queue
 import threading
 import time
@@ -13,13 +12,13 @@ from lucille.components.records import Packed, Split
 from lucille.config.blocks import PublisherOptions
 from lucille.errors import RunStopped
 from lucille.runtime.lanes.split_reader import SplitReader
-from lucille.runtime.protocol.survey import FromSplit, Source, Survey, Surveyed
+from lucille.runtime.protocol.survey import FromSplit, Source, Survey, Surveyed, order_numbers
 from lucille.runtime.transport import Transport
 
 Admit = Callable[[Packed, Surveyed], None]
+Skip = Callable[[], bool]
 
 _SPLITS_A_LANE = 2
-_numbers = itertools.count(1)
 
 
 @dataclass
@@ -55,18 +54,22 @@ class PendingSplits:
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="lucille-splits", daemon=True)
 
-    def add(self, split: Split, unhashed_fields: frozenset[str] | None, admit: Admit) -> None:
-        """Waits while enough splits are pending. With none pending, any split fits."""
+    def add(self, split: Split, unhashed_fields: frozenset[str] | None, admit: Admit, skip: Skip | None = None) -> None:
+        """Waits while enough splits are pending. With none pending, any split fits.
+
+        With `skip`, the split is read only if that returns false in its turn.
+        """
         most = max(_SPLITS_A_LANE * self._transport.job.lanes, split.concurrent_reads)
         most_bytes = self._options.most_bytes(self._transport.job.lanes)
         answer: queue.SimpleQueue[Surveyed | None] = queue.SimpleQueue()
         with self._changed:
             self._wait_for(lambda: not self._splits or (self._splits < most and self._bytes + split.size <= most_bytes))
-            order = Survey(next(_numbers), split, self._source, unhashed_fields)
-            self._transport.survey(order, answer.put)
+            order = Survey(next(order_numbers), split, self._source, unhashed_fields)
+            if skip is None:
+                self._transport.survey(order, answer.put)
             self._splits += 1
             self._bytes += split.size
-            self.turns.append(_Turn(partial(self._admit, order, answer, admit), split.size))
+            self.turns.append(_Turn(partial(self._admit, order, answer, admit, skip), split.size))
             if self._thread.ident is None:
                 self._thread.start()
             self._changed.notify_all()
@@ -123,7 +126,13 @@ class PendingSplits:
             self._changed.wait_for(lambda: self.turns or self._is_closed)
             return None if self._is_closed else self.turns[0]
 
-    def _admit(self, order: Survey, answer: queue.SimpleQueue[Surveyed | None], admit: Admit) -> None:
+    def _admit(
+        self, order: Survey, answer: queue.SimpleQueue[Surveyed | None], admit: Admit, skip: Skip | None
+    ) -> None:
+        if skip is not None:
+            if skip():
+                return
+            self._transport.survey(order, answer.put)
         surveyed = answer.get()
         if self._stopping.is_set():
             raise RunStopped

@@ -16,7 +16,7 @@ from lucille.runtime.protocol.survey import Surveyed
 from lucille.runtime.sync.items import TrackedItem
 from lucille.state.dead_letters import DeadLetters
 from lucille.state.ledger.read import Fingerprint
-from lucille.state.ledger.rows import Address, DocumentUpdate
+from lucille.state.ledger.rows import Address, DocumentUpdate, SplitRow
 from lucille.state.store import JobState
 
 Listing = Literal["whole", "partial"]
@@ -88,7 +88,17 @@ class Changes:
         """Whether the document must go down the pipeline, and what the ledger is then to record of it."""
         return True, None
 
-    def admit_surveyed(self, split: Surveyed, item: TrackedItem | None) -> dict[int, DocumentUpdate | None]:
+    def find_split(self, version: str, item: TrackedItem | None) -> SplitRow | None:
+        """The split of this version, if all its documents are confirmed and as they were."""
+        return None
+
+    def skip_split(self, known: SplitRow, item: TrackedItem | None) -> bool:
+        """Counts its documents as unchanged, unless something published since has brought one of their ids."""
+        return False
+
+    def admit_surveyed(
+        self, split: Surveyed, version: str | None, item: TrackedItem | None
+    ) -> dict[int, DocumentUpdate | None]:
         """The same as `admit` and `reject` for the records of a split. It returns those that must go, by position."""
         return dict.fromkeys(range(len(split.ids)))
 

@@ -26,6 +26,7 @@ from lucille.runtime.sync.memory import (
     UNVERSIONED,
     ReadAhead,
     RowFlags,
+    as_ranges,
     consecutive,
 )
 from lucille.runtime.sync.policy import Policy
@@ -42,12 +43,16 @@ from lucille.state.ledger.rows import (
     ItemRow,
     ItemUpdate,
     Outcome,
+    SplitRow,
 )
+from lucille.state.ledger.splits import find_confirmed_split
 
 NEW = "it is new"
 SHARED_ID = "it shares an id with another document"
 _MOST_NAMESAKES = 1000
 _NEAR_ROWS = 50
+_MOST_RANGES = 32
+"""A split whose documents' rows are more scattered than this is not remembered."""
 
 
 class Observer(Protocol):
@@ -251,31 +256,73 @@ class ChangeDetector(Changes):
             self._observer.process(doc.id, item.key if item else None, reason)
         return reason is not None, entry
 
-    def admit_surveyed(self, split: Surveyed, item: TrackedItem | None) -> dict[int, DocumentUpdate | None]:
+    def find_split(self, version: str, item: TrackedItem | None) -> SplitRow | None:
+        with self._lock:
+            visit = self._visit_of(item)
+            if not self.policy.sync or visit.known is None or self.item_flags[visit.number] & REVOKED:
+                return None
+        return find_confirmed_split(self._source, visit.number, short_key(version))
+
+    def skip_split(self, known: SplitRow, item: TrackedItem | None) -> bool:
+        with self._lock:
+            visit = self._visit_of(item)
+            if not self._take_unchanged(known.documents, visit):
+                return False
+            visit.splits = visit.splits or []
+            visit.splits.append(known)
+            return True
+
+    def admit_surveyed(
+        self, split: Surveyed, version: str | None, item: TrackedItem | None
+    ) -> dict[int, DocumentUpdate | None]:
         """Records that are all new, or stand unchanged in their old order, are dealt with many at a time."""
         if not (ids := split.ids):
             return {}
         hashes: Sequence[bytes | None] = split_hashes(split.hashes) if split.hashes else [None] * len(ids)
-        needed: dict[int, DocumentUpdate | None] = {}
+        needed: dict[int, DocumentUpdate | None]
         with self._lock:
             visit = self._visit_of(item)
             numbers = self._unchanged_numbers(ids, hashes, visit)
             if not numbers and not split.rejected and (entries := self._admit_if_new(ids, hashes, visit)):
-                return dict(enumerate(entries))
-            for positions, first in consecutive(numbers) if numbers else [(range(len(ids)), None)]:
-                if first is not None and self.document_flags.add_if_clear(first, len(positions), SEEN):
-                    visit.documents += len(positions)
-                    self.unchanged += len(positions)
-                    continue
-                for position in positions:
-                    if rejected := split.rejected.get(position):
-                        self._reject(rejected, visit)
-                        needed[position] = None
-                        continue
-                    reason, entry = self._admit(short_key(ids[position]), hashes[position], item)
-                    if reason is not None:
-                        needed[position] = entry
+                needed, documents = dict(enumerate(entries)), [range(entries[0].number, entries[-1].number + 1)]
+            else:
+                numbers = numbers or [None] * len(ids)
+                needed = self._admit_by_streaks(split, hashes, numbers, item)
+                for position, entry in needed.items():
+                    numbers[position] = entry.number if entry else None
+                documents = as_ranges(numbers, _MOST_RANGES)
+            if version and documents and self.policy.sync and split.failure is None:
+                visit.splits = visit.splits or []
+                visit.splits.append(SplitRow(short_key(version), documents))
         return needed
+
+    def _admit_by_streaks(
+        self, split: Surveyed, hashes: Sequence[bytes | None], numbers: list[int | None], item: TrackedItem | None
+    ) -> dict[int, DocumentUpdate | None]:
+        needed: dict[int, DocumentUpdate | None] = {}
+        visit = self._visit_of(item)
+        for positions, first in consecutive(numbers):
+            if first is not None and self._take_unchanged([range(first, first + len(positions))], visit):
+                continue
+            for position in positions:
+                if rejected := split.rejected.get(position):
+                    self._reject(rejected, visit)
+                    needed[position] = None
+                    continue
+                reason, entry = self._admit(short_key(split.ids[position]), hashes[position], item)
+                if reason is not None:
+                    needed[position] = entry
+        return needed
+
+    def _take_unchanged(self, documents: list[range], visit: ItemUpdate) -> bool:
+        """False if this run has met any of these rows already."""
+        if not all(map(self.document_flags.are_clear, documents)):
+            return False
+        for numbers in documents:
+            self.document_flags.set_all(numbers, SEEN)
+            visit.documents += len(numbers)
+            self.unchanged += len(numbers)
+        return True
 
     def _unchanged_numbers(self, ids: list[str], hashes: Sequence[bytes | None], visit: ItemUpdate) -> list[int | None]:
         """For each record, the row that has confirmed just this content, if it is near those of the others."""

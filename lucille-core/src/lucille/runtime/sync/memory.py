@@ -44,14 +44,12 @@ class RowFlags:
         page[at] = before | flags
         return before
 
-    def add_if_clear(self, first: int, count: int, flags: int) -> bool:
-        """Flags consecutive rows, unless any of them has a flag already."""
-        parts = list(self._parts(first, first + count))
-        if any(page.count(0, start, end) < end - start for page, start, end in parts):
-            return False
-        for page, start, end in parts:
+    def are_clear(self, numbers: range) -> bool:
+        return all(page.count(0, start, end) == end - start for page, start, end in self._parts(numbers))
+
+    def set_all(self, numbers: range, flags: int) -> None:
+        for page, start, end in self._parts(numbers):
             page[start:end] = bytes([flags]) * (end - start)
-        return True
 
     def last_of_streak(self, number: int, flags: int) -> int:
         """Passes over the rows after this one that have just these flags."""
@@ -62,7 +60,8 @@ class RowFlags:
             if others:
                 return number
 
-    def _parts(self, first: int, end: int) -> Iterator[tuple[bytearray, int, int]]:
+    def _parts(self, numbers: range) -> Iterator[tuple[bytearray, int, int]]:
+        first, end = numbers.start, numbers.stop
         while first < end:
             start = first & _PAGE_MASK
             count = min(end - first, _PAGE_MASK + 1 - start)
@@ -78,6 +77,16 @@ def consecutive(numbers: Sequence[int | None]) -> Iterator[tuple[range, int | No
         end = start + len(list(streak))
         yield range(start, end), numbers[start]
         start = end
+
+
+def as_ranges(numbers: Sequence[int | None], most: int) -> list[range]:
+    """The numbers as a few ranges. There are none if a number is missing, or if it would take more."""
+    ranges: list[range] = []
+    for positions, first in consecutive(numbers):
+        if first is None or len(ranges) == most:
+            return []
+        ranges.append(range(first, first + len(positions)))
+    return ranges
 
 
 class ReadAhead(Generic[R]):

@@ -166,10 +166,11 @@ class Pruner:
                 " AND (missed > 0"
                 f" OR NOT EXISTS (SELECT 1 FROM lucille_item_data WHERE {own} AND item = lucille_items.number))"
             )
-            sql.execute(
-                f"DELETE FROM lucille_item_data WHERE {own}"
-                f" AND NOT EXISTS (SELECT 1 FROM lucille_items WHERE {own} AND number = lucille_item_data.item)"
-            )
+            for table in ("lucille_item_data", "lucille_splits"):
+                sql.execute(
+                    f"DELETE FROM {table} WHERE {own}"
+                    f" AND NOT EXISTS (SELECT 1 FROM lucille_items WHERE {own} AND number = {table}.item)"
+                )
 
     def _ask_once(self, query: str, keys: Collection[bytes]) -> list[tuple[Any, ...]]:
         """An answer takes a look at every document with that id, and a much repeated id comes up in every page."""

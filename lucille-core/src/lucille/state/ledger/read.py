@@ -89,9 +89,9 @@ class Table(Generic[R]):
 
     def has_any(self, keys: Sequence[bytes]) -> bool:
         for start in range(0, len(keys), ROWS_A_STATEMENT):
-            group = keys[start : start + ROWS_A_STATEMENT]
+            group = list(keys[start : start + ROWS_A_STATEMENT])
             # With the same number of parameters each time, the statement is compiled once.
-            padded = [*group, *[group[0]] * (ROWS_A_STATEMENT - len(group))]
+            padded = group + group[:1] * (ROWS_A_STATEMENT - len(group))
             if self._rows(f"key IN ({','.join('?' * len(padded))}) AND source + 0 = {self._source} LIMIT 1", *padded):
                 return True
         return False
@@ -167,12 +167,15 @@ class Ledger:
 
     def confirmed_hashes(self, item: int, numbers: range) -> dict[bytes | None, int]:
         """The number for each hash, among those of these documents that are the item's own and need nothing done."""
-        query = (
-            f"SELECT hash, number FROM lucille_documents WHERE source = {self.number} AND number >= ? AND number < ?"
-            f" AND item + 0 = ? AND hash IS NOT NULL AND shared + 0 = 0 AND outcome <> {Outcome.REMOVED}"
-            f" AND run >= {self.summary.valid_from}"
-        )
+        query = f"SELECT hash, number FROM lucille_documents WHERE {self.confirmed_in_range()}"
         return dict(self.state.query(query, numbers.start, numbers.stop, item))
+
+    def confirmed_in_range(self) -> str:
+        """The condition for those documents. Its parameters are the start and the end of the range, and the item."""
+        return (
+            f"source = {self.number} AND number >= ? AND number < ? AND item + 0 = ? AND hash IS NOT NULL"
+            f" AND shared + 0 = 0 AND outcome <> {Outcome.REMOVED} AND run >= {self.summary.valid_from}"
+        )
 
     def item_data(self, item: int) -> str | None:
         found = self.state.query(f"SELECT data FROM lucille_item_data WHERE source = {self.number} AND item = ?", item)

@@ -79,6 +79,13 @@ class DocumentRow(Struct, gc=False):
     """Whether the index has refused one of its outputs since its stale outputs were last deleted."""
 
 
+class SplitRow(Struct, gc=False):
+    """A row of `lucille_splits`: a split of an item, with the numbers of the documents that it gave."""
+
+    version: bytes
+    documents: list[range]
+
+
 class ItemUpdate(Struct, gc=False):
     """What one run will record about an item."""
 
@@ -94,6 +101,7 @@ class ItemUpdate(Struct, gc=False):
     """False if some of it was not read."""
     data: str | None = None
     """What its connector wants remembered, as JSON."""
+    splits: list[SplitRow] | None = None
     is_finished: bool = False
     """Whether it was confirmed and is about to leave the source."""
     recorded: bool = False

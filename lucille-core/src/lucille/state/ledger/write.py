@@ -11,6 +11,7 @@ from lucille.state.ledger import first_load
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import MOST_STRAY_DIGESTS, Address, ClaimKind, DocumentUpdate, ItemUpdate, Outcome
 from lucille.state.ledger.sharing import Flags, flag_shared, sharing_ids, sharing_places
+from lucille.state.ledger.splits import replace_splits
 from lucille.state.statements import Sql, execute_for_rows, execute_for_values
 
 ClaimRow = tuple[DocumentUpdate, bytes, int, str | None, int | None]
@@ -143,6 +144,7 @@ class LedgerWriter:
             strays = _known_strays(visit) if stays_new else _found_strays(visit)
             rows.append((visit, visit.version, *strays, int(leftovers)))
         self._write_items(sql, rows)
+        replace_splits(sql, self._source, visits.values())
         execute_for_rows(
             sql,
             "INSERT INTO lucille_item_data VALUES $rows ON CONFLICT (source, item) DO UPDATE SET data = excluded.data",

@@ -1,5 +1,6 @@
 """The CSV handler."""
 
+import hashlib
 import io
 from collections.abc import Iterator
 from itertools import chain
@@ -14,6 +15,7 @@ from lucille.builtin.file_handlers.csv.dialect import Dialect
 from lucille.builtin.file_handlers.csv.layout import SEPARATORS, find_layout
 from lucille.builtin.file_handlers.csv.reading import Table
 from lucille.builtin.file_handlers.csv.splitting import Splitter
+from lucille.builtin.file_handlers.cutting import Cutter
 from lucille.builtin.file_handlers.text import LongLine, read_pieces
 from lucille.tables import TableHandler, TableOptions
 
@@ -79,9 +81,9 @@ class CSVFileHandler(TableHandler, CSVOptions):
     def _read(
         self, stream: BinaryIO, source: str, path: str | None, *, splits: bool
     ) -> Iterator[Document | Rejected | Split]:
-        splitter = Splitter(read_blocks(_refuse_workbook(read_pieces(stream)), self.encoding), path)
-        layout = find_layout(_sample_lines(splitter.peek(2)), self._dialects, self.header_line, self.has_id_columns)
-        table = Table(splitter.texts(), layout)
+        cutter = Cutter(read_blocks(_refuse_workbook(read_pieces(stream)), self.encoding), stream, path)
+        layout = find_layout(_sample_lines(cutter.peek(2)), self._dialects, self.header_line, self.has_id_columns)
+        table = Table(cutter.texts(), layout)
         if (header := table.header()) is None:
             if self.header_line and table.line:
                 raise LucilleError(f"it has no header, as headerLine is {self.header_line} and nothing follows there")
@@ -89,10 +91,13 @@ class CSVFileHandler(TableHandler, CSVOptions):
         if layout.has_title:
             self.report_title(source, layout.lines_above + 1)
         mapper = self.row_mapper(header, table.line, source, self.line_number_field)
-        if splits and RowCounter.can_count(layout.dialect):
-            yield from splitter.rows(table, layout.dialect, mapper)
-        else:
+        if not (splits and RowCounter.can_count(layout.dialect)):
             yield from table.rows(mapper)
+            self.report_totals(source, table.last_row)
+            return
+        settings = hashlib.sha256(repr([self.fingerprint(), source, header, layout.dialect]).encode()).hexdigest()[:24]
+        splitter = Splitter(cutter, table, layout.dialect, mapper, settings, self.context)
+        yield from table.rows(mapper, splitter.splits)
         self.report_totals(source, table.last_row or splitter.last_row())
 
 

@@ -1,0 +1,205 @@
+"""Cuts a text file into parts of whole records, from which a handler makes splits."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, pairwise, takewhile
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from lucille import Context, SourceChanged
+from lucille.builtin.file_handlers.blocks import LONGEST_RAW_LINE, Block, count_lines, raw_blocks
+from lucille.builtin.file_handlers.text import LongLine, read_pieces
+
+PART_RECORDS = 900
+"""A part ends with the block that brings it to this many records, or to `PART_BYTES`."""
+PART_BYTES = 2**20
+STRETCH_BYTES = 8 * 2**20
+"""How much of a local file one lane cuts at a time."""
+
+
+class LineCounter:
+    """Goes through text that starts where a record does. Here each line is one."""
+
+    def __init__(self) -> None:
+        self.lines = self.records = 0
+        self.is_in_record = False
+        """Whether the text so far ends within a record."""
+
+    def add(self, lines: bytes) -> None:
+        """Takes more whole lines."""
+        self.lines = self.records = self.lines + count_lines(lines)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Whole records in UTF-8: a range of a local file, or else the bytes themselves."""
+
+    size: int
+    lines: int
+    records: int
+    digest: bytes
+    path: str = ""
+    offset: int = 0
+    data: bytes | None = None
+
+    def read(self, source: str) -> bytes:
+        """Raises SourceChanged if the file no longer has these bytes. One that has only grown still does."""
+        if self.data is not None:
+            return self.data
+        try:
+            with Path(self.path).open("rb") as file:
+                file.seek(self.offset)
+                data = file.read(self.size)
+        except FileNotFoundError:
+            data = b""
+        if _digest([data]) != self.digest:
+            raise SourceChanged(f"{source} changed while it was read, so the next run reads it again")
+        return data
+
+
+class Cutter:
+    """Gives out a file's blocks in order: as parts where it can, and the others as text, for the handler to parse.
+
+    The blocks are those of `stream`. With the `path` of its file, the lanes find the parts, and the stream skips them.
+    """
+
+    def __init__(self, blocks: Iterator[Block | LongLine], stream: BinaryIO, path: str | None) -> None:
+        self._blocks = blocks
+        self._stream = stream
+        self._path = path
+        self._given_back: deque[Block | LongLine | Exception] = deque()
+        self._uncut = 0
+        """How many blocks go as text before another part is tried."""
+        self._has_asked_lanes = False
+
+    def peek(self, count: int) -> list[str | LongLine]:
+        """The first blocks, as text. Call it before all else."""
+        first = list(islice(self._blocks, count))
+        self._given_back += first
+        return list(map(_as_text, first))
+
+    def texts(self) -> Iterator[str | LongLine]:
+        while (block := self._next()) is not None:
+            if isinstance(block, Exception):
+                raise block
+            self._uncut = max(0, self._uncut - 1)
+            yield _as_text(block)
+
+    def parts(self, new_counter: Callable[[], LineCounter], context: Context) -> Iterator[Part]:
+        """Call it where a record ends with its block. It stops before the next block that must go as text."""
+        while not self._uncut:
+            if self._path is not None and not self._has_asked_lanes and (offset := self._next_offset()) is not None:
+                self._has_asked_lanes = True
+                yield from self._cut_in_lanes(self._path, offset, new_counter, context)
+            if (part := self.cut(new_counter())) is None:
+                return
+            yield part
+
+    def cut(self, counter: LineCounter) -> Part | None:
+        """The next blocks, up to the end of a record. If none ends in time, they are all left to go as text."""
+        blocks: list[Block] = []
+        size = 0
+        while (block := self._next()) is not None:
+            # A line that may be past a limit, or has no line end, needs the handler's care.
+            if not (isinstance(block, Block) and len(block.data) < LONGEST_RAW_LINE and block.data.endswith(b"\n")):
+                self._given_back.appendleft(block)
+                break
+            blocks.append(block)
+            counter.add(block.data)
+            size += len(block.data)
+            is_full = counter.records >= PART_RECORDS or size >= PART_BYTES
+            if (is_full and not counter.is_in_record) or size >= 4 * PART_BYTES:
+                break
+        if counter.is_in_record or not blocks:
+            self._given_back.extendleft(reversed(blocks))
+            self._uncut = len(blocks)
+            return None
+        pieces = [block.data for block in blocks]
+        part = partial(Part, size, counter.lines, counter.records, _digest(pieces))
+        if self._path is None or (offset := blocks[0].offset) is None or blocks[-1].offset is None:
+            return part(data=b"".join(pieces))
+        return part(self._path, offset)
+
+    def _cut_in_lanes(
+        self, path: str, offset: int, new_counter: Callable[[], LineCounter], context: Context
+    ) -> Iterator[Part]:
+        """Each lane takes it that its stretch starts with a record. The stretch before shows whether that is so."""
+        status = os.fstat(self._stream.fileno())
+        cut = partial(_cut_stretch, path, status, new_counter)
+        stretches = [
+            _Stretch(*each) for each in pairwise([*range(offset, status.st_size, STRETCH_BYTES), status.st_size])
+        ]
+        found = context.map_in_lanes(cut, stretches) if len(stretches) > 1 else map(cut, stretches)
+        for stretch, parts in zip(stretches, found, strict=True):
+            if not parts or parts[0].offset != offset:
+                parts = cut(_Stretch(offset, stretch.end))
+            if not parts:
+                break
+            yield from parts
+            offset = parts[-1].offset + parts[-1].size
+        self._stream.seek(offset)
+        self._given_back.clear()
+        self._blocks = raw_blocks(read_pieces(self._stream), offset)
+
+    def _next_offset(self) -> int | None:
+        """Where the file has the next block, if it has just those bytes."""
+        if (block := self._next()) is None:
+            return None
+        self._given_back.appendleft(block)
+        return block.offset if isinstance(block, Block) else None
+
+    def _next(self) -> Block | LongLine | Exception | None:
+        """An error is a value here, so that the records before it are still published."""
+        if self._given_back:
+            return self._given_back.popleft()
+        try:
+            return next(self._blocks, None)
+        except Exception as error:
+            return error
+
+
+class _Stretch(NamedTuple):
+    """The lines that start between two offsets."""
+
+    start: int
+    end: int
+
+
+def _cut_stretch(
+    path: str, status: os.stat_result, new_counter: Callable[[], LineCounter], stretch: _Stretch
+) -> list[Part]:
+    """The parts up to the first thing that is in the way, which the handler then meets in its own stream."""
+    try:
+        with Path(path).open("rb") as file:
+            if not os.path.samestat(os.fstat(file.fileno()), status):
+                return []
+            end, start = _line_start(file, stretch.end), _line_start(file, stretch.start)
+            if start is None:
+                return []
+            pieces = read_pieces(file, (end or stretch.end) - start)
+            cutter = Cutter(raw_blocks(pieces, start), file, path)
+            parts = iter(lambda: cutter.cut(new_counter()), None)
+            return list(takewhile(lambda part: part.data is None, parts))
+    except OSError:
+        return []
+
+
+def _line_start(file: BinaryIO, offset: int) -> int | None:
+    """Moves to the first line that starts at or after an offset, unless the line before it is very long."""
+    file.seek(offset - 1)
+    return file.tell() if file.readline(LONGEST_RAW_LINE).endswith(b"\n") else None
+
+
+def _digest(pieces: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.digest()[:16]
+
+
+def _as_text(block: Block | LongLine) -> str | LongLine:
+    return block.text() if isinstance(block, Block) else block
