@@ -57,4 +57,4 @@ def test_the_next_run_does_only_what_has_changed(old):
     assert set(old.engine.texts()) == {"a", "a0", "c", "d"}
     with closing(sqlite3.connect(".lucille/state.db")) as store:
         assert store.execute("SELECT saved_cursor FROM lucille_sources").fetchall() == [("1",)]
-        assert store.execute("SELECT max(version) FROM lucille_format").fetchall() == [(2,)]
+        assert store.execute("SELECT max(version) FROM lucille_format").fetchall() == [(3,)]
