@@ -88,18 +88,23 @@ class Bench:
     def scaling(self) -> None:
         """Each lane gets as much work as the single one, so perfect scaling takes the same time."""
 
-        def run(lanes: int, indexer: str) -> Measurement:
-            data.write_catalog(site, lanes * each_lane)
+        def run(lanes: int, more: str) -> Measurement:
+            data.write_catalog(site, count := lanes * each_lane)
             waiting = "stages: [{ class: components.Wait, seconds: 0.01 }]"
-            return lucille(configure(site, "catalog", f"{waiting}\n{indexer}\nworker.threads: {lanes}"))
+            more = more.replace("SIZE", str(count))
+            return lucille(configure(site, "catalog", f"{waiting}\n{more}\nworker.threads: {lanes}"))
 
         each_lane = self.sized(1000)
-        for target, indexer in {"Nop": NOP, "a file, in order": "indexer.type: JSONL\njsonl.path: out.jsonl"}.items():
+        numbers = "connectors: [{ class: SequenceConnector, pipeline: main, numDocs: SIZE }]"
+        cases = {
+            "numbers into Nop": f"{numbers}\n{NOP}",
+            "numbers into a file, in order": f"{numbers}\nindexer.type: JSONL\njsonl.path: out.jsonl",
+            "catalog into Nop, where each lane parses the splits that it has a share of": NOP,
+        }
+        for case, more in cases.items():
             with self.site(data.write_catalog, 1) as site:
-                results = alternate(
-                    self.rounds, {f"threads: {lanes}": partial(run, lanes, indexer) for lanes in (1, 32)}
-                )
-            show(f"{each_lane:,} waits of 10 ms for each lane, into {target}", results, ratios=False)
+                results = alternate(self.rounds, {f"threads: {lanes}": partial(run, lanes, more) for lanes in (1, 32)})
+            show(f"{each_lane:,} waits of 10 ms for each lane: {case}", results, ratios=False)
             one, many = (each.seconds for each in results.values())
             print(f"  32 lanes do {32 * one / many:.1f} times as much in a second as one.")
 

@@ -58,6 +58,8 @@ class SplitReader:
         if (records := self.take_held(batch, positions)) is not None:
             return records
         order = batch.survey
+        with self._lock:  # Batches come in order, so what is left of earlier splits has gone to other lanes.
+            self._held = {number: held for number, held in self._held.items() if number >= order.number}
         contents, _ = self._read(order)  # The survey has counted already.
         found: list[Any] = contents.records[: batch.count]
         if contents.has_changed or len(found) < batch.count or _checksum(_ids_of(found)) != batch.checksum:
