@@ -99,7 +99,7 @@ class Bench:
         cases = {
             "numbers into Nop": f"{numbers}\n{NOP}",
             "numbers into a file, in order": f"{numbers}\nindexer.type: JSONL\njsonl.path: out.jsonl",
-            "catalog into Nop, where each lane parses the splits that it has a share of": NOP,
+            "catalog into Nop": NOP,
         }
         for case, more in cases.items():
             with self.site(data.write_catalog, 1) as site:

@@ -1,5 +1,6 @@
 """A lane: one pipeline, on one thread, with somewhere to send what it makes."""
 
+import math
 import threading
 
 from lucille.errors import RunStopped, describe_error
@@ -26,7 +27,7 @@ class Lane:
         self._sink = sink
         self._stages = Stages(plans, spec.environment, number, slots)
         self._pipeline = Pipeline(spec, self._stages, runner)
-        self._surveyor = Surveyor(spec.environment, runner)
+        self._surveyor = Surveyor(spec.environment, runner, math.ceil(spec.lanes / max(1, spec.processes)))
         self._indexer: IndexerThread | None = None
         self.thread = threading.Thread(target=self._run, name="lucille-lane", daemon=True)
 

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from lucille.components.component import Component, ReadsFiles
 from lucille.components.context import Context
@@ -41,9 +42,11 @@ class SplitReader:
     What it holds only saves time. A record that it never had, has dropped or has given out already is read again.
     """
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, lanes: int = 1) -> None:
         self._environment = environment
+        self._lanes = lanes
         self._lock = threading.Lock()
+        self._rereading: WeakValueDictionary[int, threading.Lock] = WeakValueDictionary()
         self._held: dict[int, _Held] = {}
         self._openers: dict[str, _Opener] = {}
 
@@ -55,11 +58,16 @@ class SplitReader:
 
     def take(self, batch: FromSplit, positions: list[int]) -> Records:
         """The records at these positions. If the split no longer has them, they are rejected."""
-        if (records := self.take_held(batch, positions)) is not None:
-            return records
+        with self._lock:
+            rereading = self._rereading.setdefault(batch.survey.number, threading.Lock())
+        with rereading:  # Another lane may be reading the same split.
+            records = self.take_held(batch, positions)
+            return self._read_again(batch, positions) if records is None else records
+
+    def _read_again(self, batch: FromSplit, positions: list[int]) -> Records:
         order = batch.survey
-        with self._lock:  # Batches come in order, so what is left of earlier splits has gone to other lanes.
-            self._held = {number: held for number, held in self._held.items() if number >= order.number}
+        with self._lock:  # Batches come in order, so what is left of much earlier splits has gone to other processes.
+            self._held = {number: held for number, held in self._held.items() if number >= order.number - 1}
         contents, _ = self._read(order)  # The survey has counted already.
         found: list[Any] = contents.records[: batch.count]
         if contents.has_changed or len(found) < batch.count or _checksum(_ids_of(found)) != batch.checksum:
@@ -113,7 +121,8 @@ class SplitReader:
 
     def _make_room(self, order: Survey) -> None:
         """Drops the oldest splits, which are those that sync found unchanged, or that other lanes have finished."""
-        most, room = _MOST_HELD + order.split.concurrent_reads, _MOST_HELD_BYTES - order.split.size
+        most = _MOST_HELD * self._lanes + order.split.concurrent_reads
+        room = _MOST_HELD_BYTES * self._lanes - order.split.size
         with self._lock:
             held = self._held
             while held and (len(held) >= most or sum(each.size for each in held.values()) > room):

@@ -14,8 +14,9 @@ from lucille.runtime.protocol.survey import Errand, ErrandDone, FromSplit, Surve
 class Surveyor:
     """One lane's reader of splits. It has no thread until the first split comes."""
 
-    def __init__(self, environment: Environment, runner: Runner) -> None:
-        self._reader = SplitReader(environment)
+    def __init__(self, environment: Environment, runner: Runner, lanes_in_process: int) -> None:
+        # Where documents are slow, a split's batches go to many lanes, and those of one process read it once.
+        self._reader = environment.shared(SplitReader, lambda: SplitReader(environment, lanes_in_process))
         self._runner = runner
         self._orders: queue.SimpleQueue[Survey | Errand | None] = queue.SimpleQueue()
         self._threads = 0
