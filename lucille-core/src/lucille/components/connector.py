@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from lucille.components.component import Component
 from lucille.components.context import Context
-from lucille.components.records import Packed, Rejected, Split, read_split
+from lucille.components.records import Packed, Rejected, Split, read_in_parts
 from lucille.components.sync_options import SyncOptions
 from lucille.components.tracking import Tracking
 from lucille.document import Document
@@ -93,9 +93,9 @@ class Publisher(ABC):
 
         It may return before the split is read. The records still take their place in the order of publishing.
         """
-        contents = read_split(split, self.context)
-        for record in [*contents.records, contents.failure]:
-            self.publish_record(Document.wrap(record) if isinstance(record, dict) else record)
+        for part in read_in_parts(split, self.context):
+            for record in [*part.records, part.failure]:
+                self.publish_record(Document.wrap(record) if isinstance(record, dict) else record)
 
     def publish_record(self, record: Document | Rejected | Packed | Split | None) -> None:
         """Takes whatever a file handler yields."""

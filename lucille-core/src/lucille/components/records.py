@@ -1,13 +1,17 @@
 """What a connector can publish besides documents: rejected records, and records that the lanes parse or read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from lucille.components.context import Context
 from lucille.document import ID, Document
 from lucille.errors import LucilleError, SourceChanged, describe_error
+
+MOST_HELD_RECORDS = 50_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class Split(ABC):
     """A small description of some records, such as a range of a file, which a lane opens and reads itself.
 
     A subclass adds the fields that say where they are, and must be picklable. A lane holds all of a split's records
-    at once, so aim at about a thousand records, or a megabyte.
+    at once, so aim at about a thousand records, or a megabyte. One that turns out to have 50,000 is read again by the
+    runner, in parts.
     """
 
     name: str
@@ -74,22 +79,40 @@ class SplitContents:
     """Why the reading ended early, if it did."""
     has_changed: bool = False
     """Whether that was because the source is no longer what the split describes."""
+    is_too_long: bool = False
+    """Whether it was given up, without records, and must be read in parts."""
 
 
 def read_split(split: Split, context: Context) -> SplitContents:
-    """Reads a split whole. An error of the split's is in the result, and is not raised."""
+    """Reads a split whole, unless it is too long to hold. An error of the split's is in the result."""
+    with closing(read_in_parts(split, context)) as parts:
+        first = next(parts)
+    return SplitContents(is_too_long=True) if len(first.records) == MOST_HELD_RECORDS else first
+
+
+def read_in_parts(split: Split, context: Context) -> Generator[SplitContents, None, None]:
+    """Reads a split of any length. Only the last part can have a failure."""
     contents = SplitContents()
     found: list[Any] = []
     try:
-        found.extend(split.read(context))
+        records = iter(split.read(context))
+        found.extend(islice(records, MOST_HELD_RECORDS))
+        while len(found) == MOST_HELD_RECORDS:
+            yield SplitContents(_all_checked(found, split))
+            found = []
+            found.extend(islice(records, MOST_HELD_RECORDS))
     except SourceChanged as error:
         contents.failure, contents.has_changed = Rejected(split.failure_id or split.name, str(error)), True
     except Exception as error:
         is_ours = isinstance(error, LucilleError)
         reason = str(error) if is_ours else getattr(error, "strerror", None) or describe_error(error)
         contents.failure = Rejected(split.failure_id or split.name, f"cannot read {split.name}: {reason}")
-    contents.records = found if _are_all_fields(found) else [_checked(each, split) for each in found]
-    return contents
+    contents.records = _all_checked(found, split)
+    yield contents
+
+
+def _all_checked(found: list[Any], split: Split) -> list[dict[str, Any] | Rejected]:
+    return found if _are_all_fields(found) else [_checked(each, split) for each in found]
 
 
 def _are_all_fields(found: list[Any]) -> bool:

@@ -1,6 +1,7 @@
 """The choice of a lane for each batch."""
 
 from lucille.runtime.lanes.lane_queues import LaneQueue
+from lucille.runtime.lanes.surveys import is_quick_part
 from lucille.runtime.protocol.batch import Batch
 
 _MAX_BACKLOG = 2
@@ -17,9 +18,10 @@ def choose_lanes(
     changes to one id reach the index in order. A single writer needs none of that, as it gets all in order.
     """
     chosen = min(lanes, key=lambda lane: (lane.backlog, len(lane.delivered)))
-    if holder is not None and holder in lanes and (chosen.backlog or not holder.backlog):
+    stays = holder in lanes and is_quick_part(batch)
+    if holder is not None and holder in lanes and (stays or chosen.backlog or not holder.backlog):
         chosen = holder
-    if chosen.backlog >= _MAX_BACKLOG:
+    if chosen.backlog >= _MAX_BACKLOG and not stays:
         return None
     if not by_id:
         return {chosen: batch}

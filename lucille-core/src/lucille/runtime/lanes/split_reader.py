@@ -142,9 +142,9 @@ def summarize(order: Survey, contents: SplitContents, counters: Counter[str]) ->
         rejected = {at: each for at, each in enumerate(records) if isinstance(each, Rejected)}
     ids = _ids_of(records) if rejected else [fields[ID] for fields in records]
     hashes = b"" if order.unhashed_fields is None else _hashes_of(records, order.unhashed_fields)
-    return Surveyed(
-        order.number, ids, _checksum(ids), hashes, rejected, contents.failure, contents.has_changed, counters
-    )
+    ending = contents.failure, contents.has_changed, contents.is_too_long
+    counted = Counter[str]() if contents.is_too_long else counters  # It is counted when it is read again.
+    return Surveyed(order.number, ids, _checksum(ids), hashes, rejected, *ending, counted)
 
 
 def _ids_of(records: Records) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from lucille.runtime.lanes.lane_queues import LaneQueue
-from lucille.runtime.protocol.batch import Batch
+from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Batch
 from lucille.runtime.protocol.survey import Errand, ErrandDone, FromSplit, Survey, Surveyed
 
 _REMEMBERED_A_LANE = 4
@@ -60,6 +60,14 @@ class Surveys:
         return self._holders.get(batch.unpack.survey.number) if isinstance(batch.unpack, FromSplit) else None
 
     def note_dispatched(self, batch: Batch) -> None:
-        """If a split takes several batches, its documents are slow, and the others go to whichever lane is free."""
-        if isinstance(batch.unpack, FromSplit):
+        """If a split takes several batches because its documents are slow, the others go to whichever lane is free."""
+        if isinstance(batch.unpack, FromSplit) and (
+            not is_quick_part(batch) or batch.records[-1] == batch.unpack.count - 1
+        ):
             self._holders.pop(batch.unpack.survey.number, None)
+
+
+def is_quick_part(batch: Batch) -> bool:
+    """Whether it is part of a long split of quick documents, which another lane would spend longer reading again."""
+    is_long = isinstance(batch.unpack, FromSplit) and batch.unpack.count > 2 * MAX_BATCH_SIZE
+    return is_long and len(batch) >= MAX_BATCH_SIZE // 4

@@ -45,6 +45,7 @@ class Surveyed:
     failure: Rejected | None
     """Why the reading ended early, if it did."""
     has_changed: bool
+    is_too_long: bool
     counters: Counter[str]
 
 

@@ -83,9 +83,9 @@ class PendingSplits:
         action()
 
     def wait(self) -> None:
-        """Returns once the splits so far are admitted."""
+        """Returns once the splits so far are admitted. In a split's own turn, those before it are."""
         with self._changed:
-            if self.turns:
+            if self.turns and threading.current_thread() is not self._thread:
                 last = self.turns[-1]
                 self._wait_for(lambda: not any(turn is last for turn in self.turns))
 

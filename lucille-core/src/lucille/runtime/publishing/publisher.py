@@ -10,7 +10,7 @@ from typing import Any, Never, Protocol
 from lucille.components.connector import Item, Publisher, Remembered
 from lucille.components.context import Context
 from lucille.components.deletion import Deletion
-from lucille.components.records import Packed, Rejected, Split, read_split
+from lucille.components.records import Packed, Rejected, Split, read_in_parts
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, RunStopped, describe_error
 from lucille.runtime.indexing.operations import deletes_by_field
@@ -141,11 +141,11 @@ class PipelinePublisher(SetUpPublisher):
         self._send(doc, self._open_items.tag)
 
     def publish_split(self, split: Split) -> None:
-        contents = read_split(split, self.context)
-        for record in contents.records:
-            self.publish_record(record if isinstance(record, Rejected) else Document.wrap(record))
-        if contents.failure is not None:
-            self._fail_split(contents.failure, self._open_items.tag, has_changed=contents.has_changed)
+        for part in read_in_parts(split, self.context):
+            for record in part.records:
+                self.publish_record(record if isinstance(record, Rejected) else Document.wrap(record))
+            if part.failure is not None:
+                self._fail_split(part.failure, self._open_items.tag, has_changed=part.has_changed)
 
     def publish_record(self, record: Document | Rejected | Packed | Split | None) -> None:
         if isinstance(record, Rejected):

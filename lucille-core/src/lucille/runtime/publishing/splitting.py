@@ -39,7 +39,7 @@ class SplittingPublisher(PipelinePublisher):
             return
         known = changes.find_split(split.version, outermost(tag)) if split.version else None
         skip = None if known is None else partial(changes.skip_split, known, outermost(tag))
-        self._splits.add(split, changes.unhashed_fields, partial(self._admit, tag, split.version), skip)
+        self._splits.add(split, changes.unhashed_fields, partial(self._admit, tag, split), skip)
 
     def publish_packed(self, packed: Packed) -> None:
         if not self._changes.tracks_documents:
@@ -49,11 +49,14 @@ class SplittingPublisher(PipelinePublisher):
             packed = Packed(list(packed.ids), list(packed.records), packed.unpack)
             self.publish_split(_PackedSplit(name=packed.ids[0], size=sum(map(len, packed.records)), packed=packed))
 
-    def _admit(self, tag: Tag, version: str | None, packed: Packed, surveyed: Surveyed) -> None:
+    def _admit(self, tag: Tag, split: Split, packed: Packed, surveyed: Surveyed) -> None:
         """A surveyed split is a list of ids with a way to get their records, and so goes on as packed records do."""
-        if not self._changes.tracks_documents:
+        if surveyed.is_too_long:
+            self._open_items.tag = tag  # This thread takes the place of the connector's.
+            super().publish_split(split)
+        elif not self._changes.tracks_documents:
             self._outbox.add_packed(packed, tag)
-        elif needed := self._changes.admit_surveyed(surveyed, version, outermost(tag)):
+        elif needed := self._changes.admit_surveyed(surveyed, split.version, outermost(tag)):
             if len(needed) < len(packed.ids):
                 packed = replace(packed, ids=[packed.ids[at] for at in needed], records=list(needed))
             self._outbox.add_packed(packed, tag, list(needed.values()))
