@@ -132,7 +132,7 @@ def test_content_has_a_limit(walk, write):
 
 
 def test_a_file_that_would_not_fit_in_memory_fails_alone(walk, write, monkeypatch):
-    monkeypatch.setattr("lucille.builtin.connectors.file_reader.memory_limit_bytes", lambda: 9 * 2**20)
+    monkeypatch.setattr("lucille.builtin.connectors.file_document.memory_limit_bytes", lambda: 9 * 2**20)
     fits = os.urandom(3 * 2**20)
     write("fits", fits), write("big", fits + b"x"), write("big.gz", gzip.compress(bytes(4 * 2**20)))
     publisher = walk("big", "big.gz", "fits", fileOptions={"handleCompressedFiles": True})

@@ -16,6 +16,11 @@ class FileHandler(Component):
     """Reads the records of one kind of file. One instance serves many files."""
 
     entry_point_group: ClassVar[str] = "lucille.file_handlers"
+    whole_file_sizes: ClassVar[range] = range(0)
+    """The sizes of the files that FileConnector may leave to lanes, where other instances call `read_whole`.
+
+    A lane holds all of a file's records at once. A subclass does not inherit this.
+    """
 
     doc_id_prefix: str = ""
     """Text to put before each document's id."""
@@ -41,6 +46,10 @@ class FileHandler(Component):
         ended. Otherwise it is None, and a split must carry its bytes.
         """
         return self.read_packed(stream, source)
+
+    def read_whole(self, stream: BinaryIO, source: str, seed: int) -> Iterator[Document | Rejected]:
+        """Like `read`, but it may be called again for a file, and must then yield the same for the same `seed`."""
+        return self.read(stream, source)
 
     def id_stem(self, source: str) -> str | None:
         """What this file's ids start with, if they are made from its name and not from its content."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import PureWindowsPath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 from urllib.parse import unquote
 
 from lucille import ConfigError, Document, FieldName, LucilleError, Rejected, setting
@@ -29,6 +29,8 @@ class ExcelFileHandler(TableHandler):
     Example:
         xlsx { class: ExcelFileHandler, sheets: [Stock], idField: sku }
     """
+
+    whole_file_sizes: ClassVar[range] = range(2**20)
 
     sheets: list[str] = []
     """The sheets to read. Empty means all, hidden ones too."""

@@ -1,10 +1,11 @@
 """The XMLFileHandler."""
 
+import random
 import uuid
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 from lucille import (
     ConfigError,
@@ -56,6 +57,8 @@ class XMLFileHandler(FileHandler, XMLOptions):
         }
     """
 
+    whole_file_sizes: ClassVar[range] = range(2**14, 2**22)
+
     output_field: FieldName = "xml"
     """The field for the record's text."""
 
@@ -74,6 +77,14 @@ class XMLFileHandler(FileHandler, XMLOptions):
             raise ConfigError(str(error), at="xpathIdPath") from None
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
+        return self._read(stream, source, random.SystemRandom())
+
+    def read_whole(self, stream: BinaryIO, source: str, seed: int) -> Iterator[Document | Rejected]:
+        if type(self).read is not XMLFileHandler.read:
+            return self.read(stream, source)
+        return self._read(stream, source, random.Random(seed))
+
+    def _read(self, stream: BinaryIO, source: str, chance: random.Random) -> Iterator[Document | Rejected]:
         ids = XPathValue(self._xpath) if self._xpath else TextAtPath(self.xml_id_path or "")
         scanner = RecordScanner(self.xml_root_path, ids, self.max_record_bytes)
         pieces = iter(partial(stream.read, _PIECE_BYTES), b"")
@@ -89,7 +100,7 @@ class XMLFileHandler(FileHandler, XMLOptions):
                     continue
                 without_id += not record.id
                 if record.id or not self.skip_empty_id:
-                    doc_id = self.doc_id_prefix + (record.id or str(uuid.uuid4()))
+                    doc_id = self.doc_id_prefix + (record.id or str(uuid.UUID(int=chance.getrandbits(128), version=4)))
                     yield Document.wrap({"id": doc_id, self.output_field: record.xml})
         except UnreadableXMLError as error:
             raise LucilleError(str(error)) from None

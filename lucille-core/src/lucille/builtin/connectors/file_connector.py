@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from lucille import (
     ConnectorError,
     Document,
     FileInfo,
+    Item,
     LucilleError,
     Publisher,
     ReadsFiles,
@@ -25,9 +27,11 @@ from lucille import (
     setting,
 )
 from lucille.builtin.connectors.archives import Opener
+from lucille.builtin.connectors.file_document import explain, location_of, tombstone
 from lucille.builtin.connectors.file_filter import FileFilter, folder_key
 from lucille.builtin.connectors.file_options import FileOptions, FileState, FilterOptions
-from lucille.builtin.connectors.file_reader import FileReader, Reading, explain, location_of, tombstone
+from lucille.builtin.connectors.file_reader import FileReader, Reading
+from lucille.builtin.connectors.file_splits import MAX_PREFETCH_BYTES, FileSplits, changed_while_read, has_changed
 from lucille.builtin.connectors.overlap import run_overlapped
 from lucille.builtin.connectors.readers import READERS, digest_readers, with_readers
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
@@ -36,7 +40,8 @@ from lucille.builtin.local_storage import LocalStorage
 from lucille.builtin.permissions import Permissions
 from lucille.system import IS_POSIX
 
-MAX_PREFETCH_BYTES = 4 * 2**20
+_Wait = Callable[[], object] | None
+"""Where downloads overlap, it returns once all earlier files are published."""
 
 
 class FileConnector(ReadsFiles, Connector):
@@ -197,12 +202,16 @@ class FileConnector(ReadsFiles, Connector):
 
     def _read_listing(self, publisher: Publisher, storage: Storage, listing: Iterator[FileInfo | Unlisted]) -> None:
         files = self._select(publisher, listing)
+        lanes_can_read = publisher.smallest_split < math.inf and self.fetcher_class is None
+        self._splits = FileSplits(self._reader, storage, int(publisher.smallest_split)) if lanes_can_read else None
         if storage.concurrent_reads > 1:
             run_overlapped(partial(self._publish, publisher, storage), files, storage.concurrent_reads)
         else:
             for file in files:
                 if self._done_folder or not self._skip_if_unchanged(publisher, file):
                     self._publish(publisher, storage, file)
+                elif self._splits:
+                    self._splits.end_streak()
 
     def _digest_settings(self) -> str:
         """A digest of the settings that decide a file's documents. It is part of every file's version."""
@@ -260,9 +269,7 @@ class FileConnector(ReadsFiles, Connector):
             return True
         return self._reader.claim_ids((known.data or {}).get("claimants", []))
 
-    def _publish(
-        self, publisher: Publisher, storage: Storage, file: FileInfo, wait_for_turn: Callable[[], object] | None = None
-    ) -> None:
+    def _publish(self, publisher: Publisher, storage: Storage, file: FileInfo, wait_for_turn: _Wait = None) -> None:
         if _has_other_readers(publisher, file):
             publisher.revoke(file.uri)
         with publisher.item(file.uri, self._version(file)) as item:
@@ -271,29 +278,53 @@ class FileConnector(ReadsFiles, Connector):
                 item.leaves_source()
             if self._error_folder:
                 item.on_failed(partial(self._move, storage, file, self._error_folder))
-            if not item.changed and wait_for_turn:
-                wait_for_turn()  # An earlier file may yet bring one of its ids.
-            if not item.changed and self._claim_ids(publisher, file):
+            if not item.changed and self._stays_unchanged(publisher, item, file, wait_for_turn):
                 return
-            open_file: Opener = partial(self.context.open if self.fetcher_class else storage.open, file.uri)
-            needs_bytes = self._reader.needs_bytes(file)
-            if wait_for_turn:
-                if file.size <= MAX_PREFETCH_BYTES and needs_bytes:
-                    open_file = _prefetched(open_file)
-                wait_for_turn()
             reading = Reading()
-            for record in self._reader.read(file, open_file, reading):
-                publisher.publish_record(record if file.readers is None else with_readers(record, file.readers))
-                del record  # Or a large one would stay in memory while the next is loaded.
+            if not self._leave_to_lanes(publisher, file, wait_for_turn):
+                self._read(publisher, storage, item, file, reading, wait_for_turn)
             if reading.claimants or file.readers is not None:
                 readers = None if file.readers is None else digest_readers(file.readers)
                 item.remember({"claimants": reading.claimants, "readers": readers})
-            if needs_bytes and storage.changes_in_place and _has_changed(storage, file):
-                item.incomplete()
-                reason = f"{file.uri} changed while it was read, so the next run reads it again"
-                publisher.reject(self._reader.doc_id(file.uri), reason)
-            elif reading.is_partial:
-                publisher.keep(file.uri)  # Records that were not reached are not gone.
+
+    def _stays_unchanged(self, publisher: Publisher, item: Item, file: FileInfo, wait_for_turn: _Wait) -> bool:
+        """False if an earlier file brings one of its ids."""
+        if self._splits:
+            self._splits.end_streak()
+        if wait_for_turn:
+            wait_for_turn()
+            if self.file_handlers:
+                publisher.remembered(file.uri)  # This waits for the ids of the earlier files' splits.
+        return not item.changed and self._claim_ids(publisher, file)
+
+    def _leave_to_lanes(self, publisher: Publisher, file: FileInfo, wait_for_turn: _Wait) -> bool:
+        """Publishes the file as a split, or says that it has not."""
+        if not (self._splits and (split := self._splits.split_of(file))):
+            return False
+        if wait_for_turn:
+            wait_for_turn()
+        if not self._reader.claim_ids([file.uri]):
+            return False  # Reading it gives the reason.
+        publisher.publish_record(split if file.readers is None else with_readers(split, file.readers))
+        return True
+
+    def _read(
+        self, publisher: Publisher, storage: Storage, item: Item, file: FileInfo, reading: Reading, wait_for_turn: _Wait
+    ) -> None:
+        open_file: Opener = partial(self.context.open if self.fetcher_class else storage.open, file.uri)
+        needs_bytes = self._reader.needs_bytes(file)
+        if wait_for_turn:
+            if file.size <= MAX_PREFETCH_BYTES and needs_bytes:
+                open_file = _prefetched(open_file)
+            wait_for_turn()
+        for record in self._reader.read(file, open_file, reading):
+            publisher.publish_record(record if file.readers is None else with_readers(record, file.readers))
+            del record  # Or a large one would stay in memory while the next is loaded.
+        if needs_bytes and has_changed(storage, file):
+            item.incomplete()
+            publisher.reject(self._reader.doc_id(file.uri), changed_while_read(file))
+        elif reading.is_partial:
+            publisher.keep(file.uri)  # Records that were not reached are not gone.
 
     def _move(self, storage: Storage, file: FileInfo, folder: str) -> None:
         try:
@@ -326,13 +357,6 @@ def _is_locked(path: str) -> bool:
         return Path(path).is_dir() and not os.access(path, os.R_OK | os.X_OK)
     except PermissionError:
         return True
-
-
-def _has_changed(storage: Storage, file: FileInfo) -> bool:
-    try:
-        return storage.has_changed(file)
-    except (OSError, LucilleError):
-        return True  # In doubt, it is read again.
 
 
 def _explained(listing: Callable[[], Iterator[FileInfo | Unlisted]], root: str) -> Iterator[FileInfo | Unlisted]:

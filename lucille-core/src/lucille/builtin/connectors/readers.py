@@ -1,5 +1,6 @@
 """Gives a file's documents the field `readers`."""
 
+import dataclasses
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,9 +22,8 @@ def with_readers(record: Record, readers: Sequence[str]) -> Record:
     if isinstance(record, Packed):
         return replace(record, unpack=partial(_unpack_with_readers, record.unpack, readers))
     if isinstance(record, Split):
-        return _SplitWithReaders(
-            name=record.name, size=record.size, concurrent_reads=record.concurrent_reads, split=record, readers=readers
-        )
+        common = {each.name: getattr(record, each.name) for each in dataclasses.fields(Split)}
+        return _SplitWithReaders(**common, split=record, readers=readers)
     if isinstance(record, Document):
         _set_readers(record.fields, readers)
     return record

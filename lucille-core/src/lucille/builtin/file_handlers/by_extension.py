@@ -21,6 +21,7 @@ class HandlersByExtension:
 
     def __init__(self, blocks: Mapping[str, Mapping[str, Any]], context: Context) -> None:
         self._handlers: dict[str, FileHandler] = {}
+        self._blocks: dict[int, Mapping[str, Any]] = {}
         errors = []
         for key, block in blocks.items():
             try:
@@ -40,11 +41,17 @@ class HandlersByExtension:
             raise ConfigError("is given twice, as extensions match in any case", at=at)
         if not (handler_class := block.get("class") or _DEFAULT_CLASSES.get(extension)):
             raise ConfigError('needs a "class", such as CSVFileHandler or JsonFileHandler', at=at)
-        self._handlers[extension] = context.create(FileHandler, {**block, "class": handler_class}, at=at)
+        block = {**block, "class": handler_class}
+        handler = self._handlers[extension] = context.create(FileHandler, block, at=at)
+        self._blocks[id(handler)] = block
 
     def find(self, path: str) -> FileHandler | None:
         _, dot, extension = path.rpartition(".")
         return self._handlers.get(extension.lower()) if dot else None
+
+    def find_block(self, path: str) -> Mapping[str, Any] | None:
+        """The settings from which another process can make this file's handler."""
+        return self._blocks.get(id(self.find(path)))
 
     def fingerprints(self) -> list[tuple[str, str]]:
         return sorted((extension, handler.fingerprint()) for extension, handler in self._handlers.items())

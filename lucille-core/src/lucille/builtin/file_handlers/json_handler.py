@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import tee
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 from lucille import ConfigError, Document, Encoding, FileHandler, Packed, Rejected, Split
 from lucille.builtin.file_handlers.blocks import read_blocks, reads_as
@@ -23,6 +23,8 @@ class JsonFileHandler(FileHandler):
     Example:
         json { idField: sku, blacklist: [supplier_note] }
     """
+
+    whole_file_sizes: ClassVar[range] = range(2**14, 2**21)
 
     id_field: str | None = None
     """Key that holds the id, in place of `id`."""

@@ -4,7 +4,7 @@ import hashlib
 import io
 from collections.abc import Iterator
 from itertools import chain
-from typing import BinaryIO, cast
+from typing import BinaryIO, ClassVar, cast
 
 from pydantic import field_validator
 
@@ -57,6 +57,8 @@ class CSVFileHandler(TableHandler, CSVOptions):
     Example:
         csv { idField: sku, ignoredTerms: ["", "N/A"] }
     """
+
+    whole_file_sizes: ClassVar[range] = range(2**14, 2**19)
 
     def __post_init__(self) -> None:
         super().__post_init__()
