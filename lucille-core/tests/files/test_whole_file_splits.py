@@ -1,6 +1,7 @@
 """Files that the lanes read whole must end just as those that the connector reads."""
 
 import contextlib
+import io
 import json
 import os
 import sqlite3
@@ -14,6 +15,7 @@ import lucille
 from lucille import Document, Fetcher, FileHandler, Stage
 from lucille.builtin.connectors import file_splits
 from lucille.builtin.connectors.file_connector import FileConnector
+from lucille.builtin.connectors.readers import with_readers
 from lucille.builtin.file_handlers.csv.handler import CSVFileHandler
 from lucille.builtin.local_storage import LocalStorage
 from lucille.components import records
@@ -137,6 +139,12 @@ def test_after_a_small_file_only_a_huge_one_or_a_streak_goes_to_the_lanes(write)
     for number, content in enumerate(sizes):
         write(f"in/{number}", content)
     assert walk(SplitRecorder()).whole == ["0", "2", "6", "7"]
+
+
+def test_a_splits_version_changes_with_its_readers():
+    *_, split = attach_context(CSVFileHandler()).read_splits(io.BytesIO(table(range(6000)).encode()), "a.csv", None)
+    versions = [with_readers(split, readers).version for readers in (["everyone"], ["everyone"], ["user:ann"])]
+    assert split.version != versions[0] == versions[1] != versions[2]
 
 
 def test_a_namesake_fails_before_a_lane_reads_it(write):

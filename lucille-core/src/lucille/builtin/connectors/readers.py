@@ -23,6 +23,7 @@ def with_readers(record: Record, readers: Sequence[str]) -> Record:
         return replace(record, unpack=partial(_unpack_with_readers, record.unpack, readers))
     if isinstance(record, Split):
         common = {each.name: getattr(record, each.name) for each in dataclasses.fields(Split)}
+        common["version"] = record.version and f"{record.version} {digest_readers(tuple(readers))}"
         return _SplitWithReaders(**common, split=record, readers=readers)
     if isinstance(record, Document):
         _set_readers(record.fields, readers)
