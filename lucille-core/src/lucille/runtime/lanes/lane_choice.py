@@ -1,5 +1,6 @@
 """The choice of a lane for each batch."""
 
+from lucille.runtime.lanes.id_filter import IdFilter
 from lucille.runtime.lanes.lane_queues import LaneQueue
 from lucille.runtime.lanes.surveys import is_quick_part
 from lucille.runtime.protocol.batch import Batch
@@ -9,7 +10,7 @@ _MAX_BACKLOG = 2
 
 
 def choose_lanes(
-    batch: Batch, lanes: list[LaneQueue], holder: LaneQueue | None = None, *, by_id: bool = True
+    batch: Batch, lanes: list[LaneQueue], holder: LaneQueue | None, by_id: IdFilter | None
 ) -> dict[LaneQueue, Batch] | None:
     """The lane for each part of a batch, or None if the batch must wait for room.
 
@@ -23,7 +24,8 @@ def choose_lanes(
         chosen = holder
     if chosen.backlog >= _MAX_BACKLOG and not stays:
         return None
-    if not by_id:
+    elsewhere = (each.batch for lane in lanes if lane is not chosen for each in lane.assignments())
+    if by_id is None or len(lanes) == 1 or not by_id.may_share(batch, elsewhere):
         return {chosen: batch}
     owners = {
         doc_id: lane

@@ -13,6 +13,7 @@ from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.batch_sizing import BatchSizer, CallBatchSizer
 from lucille.runtime.lanes.growth import Growth
 from lucille.runtime.lanes.host import Death, Host, Scheduler
+from lucille.runtime.lanes.id_filter import IdFilter
 from lucille.runtime.lanes.lane_choice import choose_lanes
 from lucille.runtime.lanes.lane_queues import Assignment, LaneQueue, ProcessQueue
 from lucille.runtime.lanes.late_lane import LateLane
@@ -67,6 +68,7 @@ class LocalTransport(Transport):
         self._lanes: list[LaneQueue] = []
         self._plans: list[StagePlan] = []
         self._surveys = Surveys()
+        self._id_filter = IdFilter()
         self._growth = Growth(self, job.may_grow_to or job.lanes)
         self._keeps_to_one_lane = False
         self.indexer_seconds = 0.0
@@ -259,9 +261,10 @@ class LocalTransport(Transport):
             return
         lanes = self._lanes[:1] if self._keeps_to_one_lane else self._lanes
         is_ordered = self.job.writes_in_runner
+        by_id = None if is_ordered else self._id_filter
         while self._queue and not self._held_by_barrier() and not self._output.is_full:
             batch = self._queue[0]
-            if not (parts := choose_lanes(batch, lanes, self._surveys.holder_of(batch), by_id=not is_ordered)):
+            if not (parts := choose_lanes(batch, lanes, self._surveys.holder_of(batch), by_id)):
                 break
             self._surveys.note_dispatched(batch)
             if is_ordered:

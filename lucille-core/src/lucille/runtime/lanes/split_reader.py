@@ -144,7 +144,8 @@ def summarize(order: Survey, contents: SplitContents, counters: Counter[str]) ->
     hashes = b"" if order.unhashed_fields is None else _hashes_of(records, order.unhashed_fields)
     ending = contents.failure, contents.has_changed, contents.is_too_long
     counted = Counter[str]() if contents.is_too_long else counters  # It is counted when it is read again.
-    return Surveyed(order.number, ids, _checksum(ids), hashes, rejected, *ending, counted)
+    bounds = min(ids, default=""), max(ids, default="")
+    return Surveyed(order.number, ids, bounds, _checksum(ids), hashes, rejected, *ending, counted)
 
 
 def _ids_of(records: Records) -> list[str]:

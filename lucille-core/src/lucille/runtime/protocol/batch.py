@@ -83,6 +83,11 @@ class Batch:
     def id_set(self) -> frozenset[str]:
         return frozenset(self.ids)
 
+    @functools.cached_property
+    def id_bounds(self) -> tuple[str, str]:
+        """No id of the batch sorts before the first, or after the second."""
+        return self.unpack.id_bounds if isinstance(self.unpack, FromSplit) else (min(self.ids), max(self.ids))
+
     @property
     def size(self) -> int:
         """Its weight in bytes."""

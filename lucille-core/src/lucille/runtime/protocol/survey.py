@@ -36,6 +36,8 @@ class Surveyed:
 
     number: int
     ids: list[str]
+    id_bounds: tuple[str, str]
+    """The least and the greatest of them."""
     checksum: int
     """Of the ids, to tell whether a second reading gives the same records."""
     hashes: bytes
@@ -70,6 +72,7 @@ class FromSplit:
 
     survey: Survey
     count: int
+    id_bounds: tuple[str, str]
     checksum: int
     take: Callable[["FromSplit", list[int]], list[dict[str, Any] | Rejected]] | None = None
     """The reader that has, or gets, the records. Each process puts in its own."""

@@ -140,5 +140,5 @@ class PendingSplits:
         for name, amount in surveyed.counters.items():
             self._transport.job.environment.count(name, amount)
         count = len(surveyed.ids)
-        unpack = FromSplit(order, count, surveyed.checksum, self._reader.take)
+        unpack = FromSplit(order, count, surveyed.id_bounds, surveyed.checksum, self._reader.take)
         admit(Packed(surveyed.ids, range(count), unpack), surveyed)
