@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import data
-from measuring import JAVA_CLASSPATH, Measurement, alternate, java_lucille, lucille
+from measuring import JAVA_CLASSPATH, Measurement, alternate, java_lucille, lucille, measure
 
 HERE = Path(__file__).parent
 NOP = "indexer { class: com.kmwllc.lucille.indexer.NopIndexer, batchSize: 500 }"
@@ -108,6 +108,62 @@ class Bench:
             one, many = (each.seconds for each in results.values())
             print(f"  32 lanes do {32 * one / many:.1f} times as much in a second as one.")
 
+    def floor(self) -> None:
+        bare = [sys.executable, HERE / "floor.py", "catalog.csv"]
+        with self.site(data.write_catalog, self.sized(1_000_000)) as site:
+            subprocess.run([*bare, "bare.jsonl"], cwd=site, check=True)
+            left_out = ("run_id", "source", "filename", "csvLineNumber")
+            if digest(site / "bare.jsonl") != digest(finished_documents(site, "catalog", lucille), left_out):
+                sys.exit("floor: the outputs differ")
+            runs = {"Lucille": partial(lucille, configure(site, "catalog", NOP))}
+            show("catalog", alternate(self.rounds, runs | {"a bare loop": partial(measure, bare, site)}))
+
+    def runner(self) -> None:
+        """Splits that cost the lanes next to nothing, and differ only in their number and their length."""
+
+        def run(pages: int, records: int) -> Measurement:
+            source = f"connectors: [{{ class: components.Pages, pipeline: main, pages: {pages}, records: {records} }}]"
+            return lucille(configure(site, "catalog", f"{source}\nstages: []\n{NOP}"))
+
+        pages = self.sized(5000)
+        sizes = {"few": (pages // 10, 10), "short": (pages, 10), "long": (pages, 1000)}
+        with self.site(data.write_catalog, 1) as site:
+            results = alternate(self.rounds, {name: partial(run, *size) for name, size in sizes.items()})
+        few, short, long = (each.own_cpu_seconds * 1e6 for each in results.values())
+        for_split, for_record = (short - few) / (pages - pages // 10), (long - short) / (pages * 990)
+        print(f"The runner's CPU time: {for_split:.0f} µs for each split, and {for_record:.2f} µs for each record")
+
+    def edit(self) -> None:
+        def run(more: str) -> Measurement:
+            os.sync()
+            return lucille(configure(site, "catalog", f"{NOP}\n{more}"))
+
+        def first_run() -> Measurement:
+            shutil.rmtree(site / ".lucille", ignore_errors=True)
+            return run(synced)
+
+        def with_row(*, at_end: bool) -> Measurement:
+            header, *rows = (path := site / "catalog.csv").read_bytes().splitlines(keepends=True)
+            row = b"new%d" % len(rows) + rows[0][rows[0].index(b",") :]
+            path.write_bytes(b"".join([header, *rows, row] if at_end else [header, row, *rows]))
+            return run(synced)
+
+        synced = """connectors: [{ class: FileConnector, pipeline: main, paths: [catalog.csv]
+                                   fileHandlers.csv.idField: sku, sync.ignoreFields: [csvLineNumber] }]"""
+        runs = {
+            "without sync": partial(run, ""),
+            "first run": first_run,
+            "a row at the end": partial(with_row, at_end=True),
+            "a row at the top": partial(with_row, at_end=False),
+        }
+        with self.site(data.write_catalog, count := self.sized(300_000)) as site:
+            results = alternate(self.rounds, runs)
+        show(f"sync of a table of {count:,} rows", results, ratios=False)
+        whole, first, end, top = results.values()
+        print(f"  In the first run, the runner has {first.own_cpu_seconds / first.cpu_seconds:.0%} of the CPU time.")
+        print(f"  A row at the end takes {end.seconds / whole.seconds:.2f} of a run without sync,", end=" ")
+        print(f"and one at the top {top.seconds / whole.seconds:.2f}.")
+
     def memory(self) -> None:
         self.growth("catalog", "catalog", data.write_catalog, self.sized(1_000_000), NOP)
         self.growth("articles", "articles", data.write_articles, self.sized(50_000), NOP)
@@ -187,12 +243,12 @@ def finished_documents(site: Path, workload: str, run) -> Path:
     return path
 
 
-def digest(documents: Path) -> int:
+def digest(documents: Path, left_out=DIFFERENT_BY_DESIGN) -> int:
     """It does not depend on the order of documents or fields."""
     total = 0
     with documents.open(encoding="utf-8") as lines:
         for doc in map(json.loads, lines):
-            kept = sorted((name, value) for name, value in doc.items() if name not in DIFFERENT_BY_DESIGN)
+            kept = sorted((name, value) for name, value in doc.items() if name not in left_out)
             total += int.from_bytes(hashlib.sha256(repr(kept).encode()).digest())
     assert total
     return total
@@ -221,7 +277,8 @@ def show(title: str, results: dict[str, Measurement], *, ratios: bool = True) ->
 
 
 def main() -> None:
-    names = ["catalog", "mixed", "articles", "startup", "default", "scaling", "opensearch", "memory", "sync"]
+    names = ["catalog", "mixed", "articles", "startup", "default", "scaling", "floor", "runner"]
+    names += ["opensearch", "memory", "sync", "edit"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(names)}")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")
