@@ -48,9 +48,10 @@ def copy(name, folder):
 
 
 def shape_of(output):
-    """The lines, apart from what changes with the manual's text or the machine: counts, times, scores and ids."""
+    """The lines, apart from what changes with the manual's text or the machine: counts, times, lanes, scores and ids."""
     lines = []
     for line in output.strip().splitlines():
+        line = re.sub(r", with \d+ lanes$", "", line)
         line = re.sub(r"\b[0-9a-f]{32}\b|(?<=file://)\S+", "ID", line)
         line = re.sub(r"\b(?!0\b(?!\.\d))\d[\d,]*(\.\d+)?", "N", line)  # A zero stays: nothing may fail.
         lines.append(" ".join(line.split()))

@@ -34,7 +34,8 @@ def test_the_commands_that_it_prints_search_a_csv_file(project):
 def test_one_command_gives_cited_passages_and_later_runs_follow_the_folder(project):
     for name in "abcd":
         project.write(f"my notes/{name}.md", f"# Note {name}\n\n## Animals\n\nAbout walruses.")
-    assert project.lucille("init", "my notes", "--run").returncode == 0
+    done = project.lucille("init", "my notes", "--run")
+    assert (done.returncode, done.stdout.count("Next:")) == (0, 1)
     (project.folder / "my notes/a.md").unlink()
     project.write("my notes/.git/hidden.txt", "Hidden walruses.")
     project.write("my notes/later/e.txt", "More walruses.")

@@ -52,7 +52,9 @@ def run(
     3 more documents failed than runner.allowedFailures; 130 or 143 after a signal.
     """
     source, path = read_source(conf.path, conf.overrides)
-    if click.get_current_context().obj is OWN_PROCESS:
+    root = click.get_current_context().find_root()
+    # A spare ends by SystemExit, so in `init --run` it would go on with the rest of that command.
+    if root.obj is OWN_PROCESS and root.invoked_subcommand == "run":
         prepare_lanes(source.values)
     config = validate(source, path)
     transport.check(config)

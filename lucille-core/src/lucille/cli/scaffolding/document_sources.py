@@ -31,8 +31,7 @@ def document_source(files: Sequence[File], selection: Selection, wishes: Wishes)
         ]
     summary = f"{name_files(files)}, as cited passages" if files else "documents that come later, as cited passages"
     stages += _passage_stages(wishes)
-    is_slow = is_installed("ReadDocument") or wishes.semantic
-    return Source(DOCUMENTS, summary, len(files), settings, stages, is_slow=is_slow, sample_text=_sample_text(files))
+    return Source(DOCUMENTS, summary, len(files), settings, stages, sample_text=_sample_text(files))
 
 
 def site_source(url: str, wishes: Wishes) -> Source:
@@ -52,7 +51,7 @@ def site_source(url: str, wishes: Wishes) -> Source:
         "# credentials: [{ username: reader, password: ${SITE_PASSWORD} }]",
     ]
     stages = [*_read_stages(["skipUnknown: true", *wishes.encoding_setting]), *_passage_stages(wishes)]
-    return Source("site", f"the pages at {url}, as cited passages", None, settings, stages, "WebCrawler", is_slow=True)
+    return Source("site", f"the pages at {url}, as cited passages", None, settings, stages, "WebCrawler")
 
 
 def embed_stage(source: str, *settings: str) -> list[str]:

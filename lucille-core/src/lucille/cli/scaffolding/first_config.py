@@ -139,5 +139,4 @@ def _connector(source: Source) -> list[str]:
 
 def _pipeline(source: Source) -> list[str]:
     stages = source.stages or ["# { name: stamp, class: Timestamp, destField: indexed_at }"]
-    threads = ["threads: auto  # One lane on each core."] if source.is_slow else []
-    return block("{", [f"name: {quoted(source.name)}", *threads, *block("stages: [", stages, "]")])
+    return block("{", [f"name: {quoted(source.name)}", *block("stages: [", stages, "]")])

@@ -33,8 +33,6 @@ class Source:
     """The lines of the connector's block, apart from its name, its class and its pipeline."""
     stages: list[str] = field(default_factory=list)
     connector_class: str = "FileConnector"
-    is_slow: bool = False
-    """Whether its stages are worth a process on each core."""
     warnings: list[str] = field(default_factory=list)
     sample_text: str = ""
     """Text that the index will have, for a first search."""
