@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import lucille
 from lucille import ConfigError, ConnectorError
 from lucille_parquet.connector import ParquetConnector
 from lucille_testing import attach_context, run_connector
@@ -59,6 +60,30 @@ def test_start_applies_to_each_file():
 def test_start_may_pass_over_whole_batches():
     write("long.parquet", [str(number) for number in range(3000)])
     assert execute(path_to_storage="long.parquet", start=2998).ids == ["2998", "2999"]
+
+
+def long_file(**settings):
+    place = {"class": "ParquetConnector", "fsUri": "file:///", "pathToStorage": "long.parquet", "idField": "sku"}
+    return {**place, **settings}
+
+
+def test_lanes_make_the_documents_of_a_long_row_group_within_start_and_limit():
+    write("long.parquet", [None if number == 9000 else str(number) for number in range(30_000)])
+    history = run_connector(long_file(start=1500, limit=21_000))
+    assert [doc.id for doc in history.indexed] == [str(number) for number in range(1500, 22_500) if number != 9000]
+    [failure] = history.result.failures
+    assert failure.reason.endswith('long.parquet, row 9001: there is no id in "sku"')
+
+
+def test_sync_finds_the_one_row_that_changed_in_a_long_file():
+    config = {"connectors": [long_file(pipeline="p", sync={})], "pipelines": [{"name": "p", "stages": []}]}
+    ids = [str(number) for number in range(21_000)]
+    write("long.parquet", ids)
+    assert lucille.run(config).connectors[0].published == 21_000
+    ids[5000] = "new"
+    write("long.parquet", ids)
+    result = lucille.run(config).connectors[0]
+    assert (result.published, result.unchanged, result.deleted) == (1, 20_999, 1)
 
 
 @pytest.mark.parametrize(("limit", "count"), [(0, 0), (5, 5), (7, 7), (11, 10), (-5, 10)])

@@ -1,4 +1,5 @@
 import io
+import pickle
 import uuid
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -8,7 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from lucille import LucilleError, Rejected
+from lucille_parquet import slices
 from lucille_parquet.handler import ParquetFileHandler
+from lucille_testing import attach_context
 
 MOMENT = datetime(2024, 3, 5, 9, 30, tzinfo=UTC)
 UUID = uuid.UUID(int=7)
@@ -24,8 +27,19 @@ def parquet(columns, **options):
     return file.getvalue()
 
 
+@pytest.fixture(autouse=True)
+def _slice_every_file(monkeypatch):
+    monkeypatch.setattr(slices, "LEAST_ROWS_IN_A_RUN", 0)
+
+
 def read(content, **settings):
-    return list(ParquetFileHandler(**settings).read(Pipe(content), "rows.parquet"))
+    """The handler's records, which must also be those that its splits give in another process."""
+    handler = attach_context(ParquetFileHandler(**settings))
+    records = list(handler.read(Pipe(content), "rows.parquet"))
+    splits = pickle.loads(pickle.dumps(list(handler.read_splits(Pipe(content), "rows.parquet", None))))
+    in_lanes = [record for split in splits for record in split.read(handler.context)]
+    assert in_lanes == [getattr(record, "fields", record) for record in records]
+    return records
 
 
 @pytest.mark.parametrize(
@@ -83,6 +97,22 @@ def test_a_row_without_an_id_fails_alone():
     first, second, third = read(parquet({"sku": ["a", None, "c"]}), id_field="sku", doc_id_prefix="p-")
     assert [first.to_dict(), third.to_dict()] == [{"id": "p-a"}, {"id": "p-c"}]
     assert second == Rejected("rows.parquet:2", 'rows.parquet, row 2: there is no id in "sku"', "{}")
+
+
+def test_a_row_with_a_value_that_cannot_be_read_fails_alone():
+    moments = pa.array([2**60 if number == 1500 else 0 for number in range(2000)], pa.timestamp("us"))
+    records = read(parquet({"id": range(2000), "at": moments}))
+    assert records.pop(1500).reason.startswith("rows.parquet, row 1501 cannot be read as Parquet: ")
+    assert [doc.id for doc in records] == [str(number) for number in range(2000) if number != 1500]
+
+
+def test_a_subclass_still_sees_each_record():
+    class Odd(ParquetFileHandler):
+        def read(self, stream, source):
+            return (doc for doc in super().read(stream, source) if int(doc.id) % 2)
+
+    found = attach_context(Odd()).read_splits(Pipe(parquet({"id": [1, 2, 3]})), "rows.parquet", None)
+    assert [doc.id for doc in found] == ["1", "3"]
 
 
 def test_a_column_with_a_reserved_name_is_kept():

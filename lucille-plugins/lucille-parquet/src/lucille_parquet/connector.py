@@ -1,10 +1,10 @@
 """The ParquetConnector."""
 
+import math
 import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -20,21 +20,20 @@ from lucille import (
     Publisher,
     ReadsFiles,
     Rejected,
+    Split,
     Unlisted,
 )
 from lucille.system import path_from_uri_path
-from lucille_parquet.rows import read_documents
-
-_REVISION = 2
-"""Raise it when the same file and settings give other documents, so that sync reads the file again."""
+from lucille_parquet.rows import REVISION, Rows, read_rows
+from lucille_parquet.slices import LEAST_ROWS_IN_A_RUN, slices_of
 
 
 class ParquetConnector(ReadsFiles, Connector):
     """Publishes the rows of the Parquet files under a path, on disk or in a bucket.
 
     It reads every file whose name ends in `parquet`. Each column becomes a field; a null or an empty list gives none.
-    A row without an id fails alone, and a damaged file fails the run. `docIdPrefix` is not applied, so that the ids
-    stay those that Java Lucille gives.
+    A row without an id, or with a value that cannot be read, fails alone, and a damaged file fails the run.
+    `docIdPrefix` is not applied, so that the ids stay those that Java Lucille gives.
 
     Example:
         {
@@ -80,17 +79,17 @@ class ParquetConnector(ReadsFiles, Connector):
     def execute(self, publisher: Publisher) -> None:
         if self.doc_id_prefix:
             self.context.log.warning('"docIdPrefix" has no effect on ParquetConnector; ParquetFileHandler applies one')
-        remaining = None if self.limit < 0 else self.limit
+        self._remaining = math.inf if self.limit < 0 else self.limit
         for file in self._files():
-            if remaining == 0:
+            if not self._remaining:
                 return
             # Under a limit, which rows of a file are wanted depends on the files before it.
-            version = self._version(file) if remaining is None else None
-            with publisher.item(file.uri, version) as item, closing(self._read(file.uri)) as records:
-                for record in islice(records, remaining if item.changed else 0):
-                    publisher.publish_record(record)
-                    remaining = remaining and remaining - 1
-        if remaining != 0 and self.start <= 0:
+            version = self._version(file) if self.limit < 0 else None
+            with publisher.item(file.uri, version) as item, closing(self._read(file.uri)) as batches:
+                if item.changed:
+                    for record in self._records(batches, publisher):
+                        publisher.publish_record(record)
+        if self._remaining and self.start <= 0:
             publisher.listing_complete()
 
     def _files(self) -> Iterator[FileInfo]:
@@ -109,19 +108,30 @@ class ParquetConnector(ReadsFiles, Connector):
         if not found:
             self.context.log.warning('There is no file whose name ends in "parquet" at %s', root)
 
-    def _read(self, uri: str) -> Generator[Document | Rejected, None, None]:
+    def _records(self, batches: Iterator[Rows], publisher: Publisher) -> Iterator[Document | Rejected | Split]:
+        if publisher.smallest_split < math.inf and not 0 <= self.limit < LEAST_ROWS_IN_A_RUN:
+            return slices_of(batches, self.context)
+        return (record for rows in batches for record in rows.documents())
+
+    def _read(self, uri: str) -> Generator[Rows, None, None]:
+        """Yields the file's rows, as far as the limit allows."""
         try:
             with self.context.open(uri) as stream:
-                yield from read_documents(
+                for rows in read_rows(
                     stream, uri, id_field=self.id_field, start=max(self.start, 0), logical_types=self.logical_types
-                )
+                ):
+                    count = min(len(rows.batch), self._remaining)
+                    self._remaining -= count
+                    yield rows._replace(batch=rows.batch[:count])
+                    if not self._remaining:
+                        return
         except OSError as error:
             raise ConnectorError(f"cannot open {uri}: {error.strerror or error}") from error
         except LucilleError as error:
             raise ConnectorError(str(error)) from error
 
     def _version(self, file: FileInfo) -> str:
-        return repr((file.size, file.modified_ns, file.tag, self.id_field, self.start, self.logical_types, _REVISION))
+        return repr((file.size, file.modified_ns, file.tag, self.id_field, self.start, self.logical_types, REVISION))
 
 
 def _locate(fs_uri: str, path: str) -> str:

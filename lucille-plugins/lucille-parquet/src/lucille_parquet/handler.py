@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from lucille import Document, FileHandler, Rejected
-from lucille_parquet.rows import read_documents
+from lucille import Document, FileHandler, Packed, Rejected, Split
+from lucille_parquet.rows import Rows, read_rows
+from lucille_parquet.slices import slices_of
 
 
 class ParquetFileHandler(FileHandler):
@@ -30,6 +31,19 @@ class ParquetFileHandler(FileHandler):
         return super().fingerprint() + ("" if self.logical_types else ":2")
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
-        return read_documents(
+        for rows in self._rows(stream, source):
+            yield from rows.documents()
+
+    def read_splits(
+        self, stream: BinaryIO, source: str, path: str | None
+    ) -> Iterator[Document | Rejected | Packed | Split]:
+        own = type(self)
+        if own.read is not ParquetFileHandler.read or own.read_packed is not FileHandler.read_packed:
+            return super().read_splits(stream, source, path)  # A subclass wants to see each record.
+        self.claim_ids(source)
+        return slices_of(self._rows(stream, source), self.context)
+
+    def _rows(self, stream: BinaryIO, source: str) -> Iterator[Rows]:
+        return read_rows(
             stream, source, id_field=self.id_field, id_prefix=self.doc_id_prefix, logical_types=self.logical_types
         )

@@ -1,8 +1,9 @@
-"""Reads the rows of one Parquet file, a batch at a time."""
+"""Reads one Parquet file as batches of rows, and makes their documents."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
@@ -11,27 +12,75 @@ from lucille import RESERVED_FIELDS, Document, LucilleError, Rejected, seekable
 from lucille.java import as_text
 from lucille_parquet.columns import ColumnReader
 
+REVISION = 2
+"""Raise it when the same file and settings give other documents, so that sync reads the file again."""
+
 _BATCH_BYTES = 1 << 20
 _MAX_BATCH_ROWS = 1024
+_BAD_VALUE = (pa.ArrowException, OverflowError, UnicodeError)
+
+Record = dict[str, Any] | Rejected
 
 
-def read_documents(
+@dataclass(frozen=True)
+class RowMapper:
+    """Makes documents' fields from the rows of one file."""
+
+    source: str
+    names: list[str]
+    physical_types: list[str]
+    id_field: str
+    id_prefix: str
+    logical_types: bool
+
+    def records(self, batch: Any, rows_before: int) -> list[Record]:
+        reader = ColumnReader(iter(self.physical_types), self.logical_types)
+        try:
+            columns = [reader.values(column) for column in batch.columns]
+        except _BAD_VALUE as error:
+            if half := len(batch) // 2:  # Halving finds the rows that are to blame.
+                return self.records(batch[:half], rows_before) + self.records(batch[half:], rows_before + half)
+            reason = f"{self.source}, row {rows_before + 1} cannot be read as Parquet: {error}"
+            return [Rejected(f"{self.source}:{rows_before + 1}", reason)]
+        return [self._record(row, number) for number, row in enumerate(zip(*columns, strict=True), rows_before + 1)]
+
+    def _record(self, row: Iterable[Any], number: int) -> Record:
+        fields = {name: value for name, value in zip(self.names, row, strict=True) if value is not None}
+        if text := as_text(fields.pop(self.id_field, "")):
+            return {"id": self.id_prefix + text, **fields}
+        reason = f'{self.source}, row {number}: there is no id in "{self.id_field}"'
+        return Rejected(f"{self.source}:{number}", reason, repr(fields))
+
+
+class Rows(NamedTuple):
+    """Consecutive rows of a file, as Arrow holds them."""
+
+    batch: Any
+    rows_before: int
+    rows_in_file: int
+    mapper: RowMapper
+
+    def documents(self) -> Iterator[Document | Rejected]:
+        for record in self.mapper.records(self.batch, self.rows_before):
+            yield record if isinstance(record, Rejected) else Document.wrap(record)
+
+
+def read_rows(
     stream: BinaryIO, source: str, *, id_field: str, id_prefix: str = "", start: int = 0, logical_types: bool
-) -> Iterator[Document | Rejected]:
-    """Yields a document for each row after the first `start`. Raises LucilleError for a file that cannot be read."""
+) -> Generator[Rows, None, None]:
+    """Yields the rows after the first `start`. Raises LucilleError for a file that cannot be read."""
     try:
         with seekable(stream) as whole:
             # Without pre-buffering, memory follows the size of a page and not that of a row group.
             file = pq.ParquetFile(whole, pre_buffer=False, buffer_size=_BATCH_BYTES, coerce_int96_timestamp_unit="us")
             names = _field_names(file.schema_arrow.names, id_field, source)
-            for number, fields in enumerate(_rows(file, names, start, logical_types), start + 1):
-                row_id = fields.pop(id_field, "")
-                if text := as_text(row_id):
-                    yield Document.wrap({"id": id_prefix + text, **fields})
-                else:
-                    reason = f'{source}, row {number}: there is no id in "{id_field}"'
-                    yield Rejected(f"{source}:{number}", reason, repr(fields))
-    except (pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
+            physical_types = [column.physical_type for column in file.schema]
+            mapper = RowMapper(source, names, physical_types, id_field, id_prefix, logical_types)
+            rows_before = start
+            for batch in _batches(file, start):
+                yield Rows(batch, rows_before, file.metadata.num_rows, mapper)
+                rows_before += len(batch)
+    except (OSError, *_BAD_VALUE) as error:
         raise LucilleError(f"{source} cannot be read as Parquet: {error}") from error
 
 
@@ -48,8 +97,7 @@ def _field_names(names: list[str], id_field: str, source: str) -> list[str]:
     return fields
 
 
-def _rows(file: Any, names: list[str], skip: int, logical_types: bool) -> Iterator[dict[str, Any]]:
-    physical_types = [column.physical_type for column in file.schema]
+def _batches(file: Any, skip: int) -> Iterator[Any]:
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)
         if skip >= group.num_rows:
@@ -57,7 +105,6 @@ def _rows(file: Any, names: list[str], skip: int, logical_types: bool) -> Iterat
             continue
         batch_rows = min(_MAX_BATCH_ROWS, 1 + group.num_rows * _BATCH_BYTES // max(group.total_byte_size, 1))
         for batch in file.iter_batches(batch_rows, row_groups=[index], use_threads=False):
-            wanted, skip = batch.slice(min(skip, len(batch))), max(skip - len(batch), 0)
-            reader = ColumnReader(iter(physical_types), logical_types)
-            for row in zip(*[reader.values(column) for column in wanted.columns], strict=True):
-                yield {name: value for name, value in zip(names, row, strict=True) if value is not None}
+            if skip < len(batch):
+                yield batch.slice(skip)
+            skip = max(skip - len(batch), 0)
