@@ -48,7 +48,7 @@ def copy(name, folder):
 
 
 def shape_of(output):
-    """The lines, apart from what changes with the manual's text or the machine: counts, times, lanes, scores and ids."""
+    """The lines, apart from what changes with the manual's text or the machine: numbers, lanes and ids."""
     lines = []
     for line in output.strip().splitlines():
         line = re.sub(r", with \d+ lanes$", "", line)

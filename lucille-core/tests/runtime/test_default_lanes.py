@@ -10,6 +10,7 @@ import pytest
 
 import lucille
 from lucille import system
+from lucille.runtime.lanes import growth, growth_policy
 
 PARTS = """
     import os, pathlib, signal, time
@@ -45,6 +46,18 @@ PARTS = """
     class Unsaid(Work):
         pass
 
+    class Model(Stage):
+        stateless = True
+
+        loads_in: str
+
+        def start(self):
+            pathlib.Path(f"started-{self.context.lane}").touch()
+            time.sleep(2 if self.loads_in == "start" else 0)
+
+        def process_document(self, doc):
+            time.sleep(2 if self.loads_in == "first call" and doc.id == "0" else 0.05)
+
     class Turn(Stage):
         '''Does something once, to the first document that lane 2 gets.'''
 
@@ -77,7 +90,7 @@ def run(project, monkeypatch):
     monkeypatch.delitem(sys.modules, "lane_parts", raising=False)
     monkeypatch.setattr(system.os, "sched_getaffinity", lambda pid: range(4), raising=False)
     monkeypatch.setattr(system, "_control_groups", lambda controller: [])
-    monkeypatch.setattr("lucille.runtime.lanes.growth.seconds_to_repay", lambda start_seconds: 0.1)
+    monkeypatch.setattr(growth, "seconds_to_repay", lambda start_seconds: 0.1)
 
     def run(*stages, documents=1000, processes=2, indexer=None):
         config = {
@@ -111,6 +124,13 @@ def test_lanes_are_added_up_to_the_most_and_the_file_keeps_its_order(run):
 
 def test_a_small_job_starts_its_stages_once(run):
     assert run(work(), documents=2).lanes == 1
+    assert lanes_that("started") == [1]
+
+
+@pytest.mark.parametrize("loads_in", ["start", "first call"])
+def test_a_model_is_not_loaded_again_for_less_work_than_that_takes(run, monkeypatch, loads_in):
+    monkeypatch.setattr(growth, "seconds_to_repay", growth_policy.seconds_to_repay)
+    run({"class": "lane_parts.Model", "loadsIn": loads_in}, documents=30)
     assert lanes_that("started") == [1]
 
 

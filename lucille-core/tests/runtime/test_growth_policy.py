@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from lucille.runtime.lanes.growth_policy import Load, lanes_to_add, seconds_to_repay
+from lucille.runtime.lanes.growth_policy import Load, WarmUp, lanes_to_add, seconds_to_repay
 
 MB = 2**20
 LOAD = Load(lanes=1, cores_a_lane=1, indexer_share=0, bytes_a_lane=100 * MB, free_bytes=100_000 * MB)
@@ -42,3 +42,15 @@ def test_lanes_double_until_a_limit(given, expected):
 @pytest.mark.parametrize(("start", "wait"), [(0.01, 0.2), (0.5, 0.5), (10, 20)])
 def test_a_slow_start_must_be_repaid_twice(start, wait):
     assert seconds_to_repay(start) == wait
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "seconds"), [((1, 10.5), (4, 2), 10), ((16, 8), (8, 4), 0), ((1, 1), (1, 5), 0)]
+)
+def test_the_warm_up_is_what_the_first_batch_took_beyond_the_pace_of_the_second(first, second, seconds):
+    warm_up = WarmUp()
+    warm_up.note(*first)
+    assert not warm_up.is_over
+    warm_up.note(*second)
+    warm_up.note(1, 0)
+    assert (warm_up.is_over, warm_up.seconds) == (True, seconds)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from lucille import system
 from lucille.errors import describe_error
-from lucille.runtime.lanes.growth_policy import Load, lanes_that_fit, lanes_to_add, seconds_to_repay
+from lucille.runtime.lanes.growth_policy import Load, WarmUp, lanes_that_fit, lanes_to_add, seconds_to_repay
 from lucille.runtime.lanes.late_lane import LateLane
 
 log = logging.getLogger("lucille")
@@ -38,6 +38,8 @@ class _Reading(NamedTuple):
     time: float
     cpu_seconds: float
     indexer_seconds: float
+    bytes_to_come: int
+    """What the lanes will take once each is as large as the largest was."""
 
 
 class Growth:
@@ -46,6 +48,7 @@ class Growth:
     def __init__(self, scheduler: Growable, most_lanes: int) -> None:
         self.obstacle: str | None = None
         """What has kept it from adding lanes, if the user can do something about that."""
+        self.warm_up = WarmUp()
         self._scheduler = scheduler
         self._most_lanes = most_lanes
         self._lanes = 1
@@ -78,7 +81,7 @@ class Growth:
             self._give_up(describe_error(error))
 
     def _grow_if_it_pays(self) -> None:
-        half = seconds_to_repay(self._start_seconds) / 2
+        half = seconds_to_repay(self._start_seconds + self.warm_up.seconds) / 2
         if not self._stays_short(half):  # A small job ends before anything is measured.
             return
         before = self._read()
@@ -91,7 +94,7 @@ class Growth:
             cores_a_lane=(after.cpu_seconds - before.cpu_seconds) / lane_seconds,
             indexer_share=(after.indexer_seconds - before.indexer_seconds) / lane_seconds,
             bytes_a_lane=self._bytes_a_lane,
-            free_bytes=system.free_memory_bytes() or 0,
+            free_bytes=(system.free_memory_bytes() or 0) - after.bytes_to_come,
         )
         self.obstacle = (
             None if lanes_that_fit(load) > self._lanes else f"another would come too near {system.memory_limit()}"
@@ -104,7 +107,12 @@ class Growth:
     def _read(self) -> _Reading:
         usages = system.usage_of(self._scheduler.process_ids())
         self._bytes_a_lane = max([self._bytes_a_lane, *(each.memory_bytes for each in usages)])
-        return _Reading(time.monotonic(), sum(each.cpu_seconds for each in usages), self._scheduler.indexer_seconds)
+        return _Reading(
+            time.monotonic(),
+            sum(each.cpu_seconds for each in usages),
+            self._scheduler.indexer_seconds,
+            sum(self._bytes_a_lane - each.memory_bytes for each in usages),
+        )
 
     def _stays_short(self, seconds: float) -> bool:
         end = time.monotonic() + seconds

@@ -22,6 +22,24 @@ class Load:
     free_bytes: int
 
 
+class WarmUp:
+    """What a stage loads only for its first document, as far as the first two batches show that."""
+
+    def __init__(self) -> None:
+        self.is_over = False
+        self.seconds = 0.0
+        self._first: tuple[int, float] | None = None
+
+    def note(self, documents: int, seconds: float) -> None:
+        """Takes the time that a lane needed for a batch."""
+        if self._first is None:
+            self._first = documents, seconds
+        elif not self.is_over:
+            first_documents, first_seconds = self._first
+            self.seconds = max(0, first_seconds - first_documents * seconds / documents)
+            self.is_over = True
+
+
 def seconds_to_repay(start_seconds: float) -> float:
     """How long work must have been waiting for the lanes before another is started.
 

@@ -208,6 +208,8 @@ class LocalTransport(Transport):
         with self._changed:
             if any(process.unready for process in self._processes) or self._output.is_full:
                 return False
+            if not self._growth.warm_up.is_over and any(lane.backlog for lane in self._lanes):
+                return False  # A stage may be loading its model, so the price of a lane is not known yet.
             has_waiting_batch = bool(self._queue) and all(lane.backlog for lane in self._lanes)
             return (has_waiting_batch and not self._held_by_barrier()) or self._surveys.are_waiting_for(self.job.lanes)
 
@@ -317,6 +319,7 @@ class LocalTransport(Transport):
             return
         if isinstance(report, Processed) and report.documents:
             self._sizer.note(report.documents, report.seconds)
+            self._growth.warm_up.note(report.documents, report.seconds)
             self.batch_size = self._sizer.size
         found = self._find(report.number)
         if found is None:
