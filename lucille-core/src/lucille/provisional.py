@@ -36,13 +36,13 @@ from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.batch import POSITION_BITS, Batch, Claim, Fault, Output, Receipt, Versioned
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.choice import stale_children_of_stream
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.read import Ledger
+from lucille.state.ledger.rows import Address
 from lucille.state.statements import Sql
 from lucille.state.store import JobState, StateStore
 from lucille.verification.plan import looking_at
@@ -54,10 +54,10 @@ __all__ = [
     "POSITION_BITS",
     "RUN_ID",
     "SKIPPED",
+    "Address",
     "Batch",
     "Blueprint",
     "Claim",
-    "Claims",
     "ConfigArgument",
     "ConfigLike",
     "Deletion",

@@ -6,13 +6,14 @@ import queue
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from lucille.document import ID, Document
 from lucille.errors import ConnectorError, LucilleError, RunStopped, describe_error
 from lucille.results import ConnectorResult, FailedDocument
 from lucille.runtime.outbox import LINGER_SECONDS, Outbox
 from lucille.runtime.protocol.batch import Batch, Fault, Receipt, weigh
+from lucille.runtime.protocol.events import Event, Events, Sealed, Settled
 from lucille.runtime.publishing.publisher import ListingComplete
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.items import Tag, TrackedItem
@@ -46,25 +47,6 @@ class Audience:
     recorder: Recorder | None
 
 
-@dataclass
-class Sealed:
-    """The event that a batch has left the outbox, with the notes that the publisher added since the last batch."""
-
-    batch: Batch
-    notes: list[Any]
-
-
-@dataclass
-class Settled:
-    """The event that a batch's receipt has come back."""
-
-    batch: Batch
-    receipt: Receipt
-
-
-Event = Sealed | Settled | threading.Event | None
-
-
 class _Failure(NamedTuple):
     fault: Fault
     document: FailedDocument
@@ -80,9 +62,8 @@ class Bookkeeper:
 
     def __init__(
         self,
-        events: queue.SimpleQueue[Event],
+        events: Events,
         outbox: Outbox,
-        sync: Sync,
         letters: DeadLetters | None,
         result: ConnectorResult,
         audience: Audience,
@@ -91,7 +72,6 @@ class Bookkeeper:
     ) -> None:
         self._events = events
         self._outbox = outbox
-        self._sync = sync
         self._letters = letters
         self._result = result
         self._audience = audience
@@ -100,15 +80,17 @@ class Bookkeeper:
         self._broken = False
         self._postponed: list[TrackedItem] = []
         self.pipeline_seconds = self.indexer_seconds = 0.0
-        self._thread = threading.Thread(target=self._run, name="lucille-bookkeeper", daemon=True)
+        self._has_ended = threading.Event()
+        self._has_ended.set()
 
-    def start(self) -> None:
-        self._thread.start()
+    def start(self, sync: Sync) -> None:
+        self._has_ended.clear()
+        threading.Thread(target=self._run, args=[sync], name="lucille-bookkeeper", daemon=True).start()
 
     def catch_up(self) -> None:
         """Returns once all that it was told so far is booked. Raises RunStopped if that has failed."""
         self._events.put(booked := threading.Event())
-        while not booked.wait(LINGER_SECONDS) and self._thread.is_alive():
+        while not booked.wait(LINGER_SECONDS) and not self._has_ended.is_set():
             pass
         if self._broken or not booked.is_set():
             raise RunStopped
@@ -116,8 +98,7 @@ class Bookkeeper:
     def stop(self, timeout: float | None = None) -> None:
         """Returns once all that it was told is booked, and the actions that this makes due are done."""
         self._events.put(None)
-        if self._thread.is_alive():
-            self._thread.join(timeout)
+        self._has_ended.wait(timeout)
 
     def acknowledge_postponed(self) -> None:
         """Call it after `stop`, once the output is in its place."""
@@ -129,18 +110,24 @@ class Bookkeeper:
         if self._letters is not None and self._listing_is_complete:
             self._letters.clear_old_rejections(self._result.name)
 
-    def _run(self) -> None:
+    def _run(self, sync: Sync) -> None:
+        try:
+            self._book_until_stopped(sync)
+        finally:
+            self._has_ended.set()
+
+    def _book_until_stopped(self, sync: Sync) -> None:
         running = True
         while running:
             events = self._next_events()
             running = None not in events
             try:
-                self._book([event for event in events if isinstance(event, Sealed | Settled)])
+                self._book([event for event in events if isinstance(event, Sealed | Settled)], sync)
                 if running:
                     self._outbox.seal_if_stale()
                     self._audience.on_tick()
                 if running and not self._broken:
-                    self._sync.tick()
+                    sync.tick()
             except RunStopped:
                 self._broken = True
                 self._audience.on_error("the run was stopped")
@@ -159,7 +146,7 @@ class Bookkeeper:
                 events.append(self._events.get_nowait())
         return events
 
-    def _book(self, events: list[Sealed | Settled]) -> None:
+    def _book(self, events: list[Sealed | Settled], sync: Sync) -> None:
         ended: list[TrackedItem] = []
         for event in events:
             if isinstance(event, Sealed):
@@ -172,7 +159,7 @@ class Bookkeeper:
             self._write_letters(self._letters, settled, failures)
         for event in settled:
             ended += _book_items(event.batch, event.receipt)
-        self._sync.settle([(event.batch, event.receipt) for event in settled], ended)
+        sync.settle([(event.batch, event.receipt) for event in settled], ended)
         for event, its_failures in zip(settled, failures, strict=True):
             self._book_counts(event.batch, event.receipt)
             for each in its_failures:

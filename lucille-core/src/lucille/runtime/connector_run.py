@@ -2,25 +2,24 @@
 
 import contextlib
 import logging
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from lucille.components.component import ReadsFiles
 from lucille.components.connector import Connector, Publisher
 from lucille.config.run_config import ConnectorConfig
 from lucille.errors import ConnectorError, RunStopped, describe_error
 from lucille.results import ConnectorResult, StageResult
-from lucille.runtime.bookkeeper import Acknowledging, Audience, Bookkeeper, Event, Sealed, Settled
+from lucille.runtime.bookkeeper import Acknowledging, Audience, Bookkeeper
 from lucille.runtime.lanes.bottleneck import describe_bottleneck
 from lucille.runtime.outbox import Outbox
-from lucille.runtime.protocol.batch import Batch, Receipt
-from lucille.runtime.protocol.messages import Claims
+from lucille.runtime.protocol.batch import Batch, Claim, Receipt
+from lucille.runtime.protocol.events import Events, Settled
 from lucille.runtime.protocol.survey import Source
 from lucille.runtime.publishing.choice import publisher_for
 from lucille.runtime.publishing.errands import map_in_lanes
@@ -30,6 +29,7 @@ from lucille.runtime.session import Session
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.choice import choose_sync
 from lucille.runtime.watchdog import WatchedRun
+from lucille.state.ledger.rows import Address
 
 log = logging.getLogger("lucille")
 
@@ -54,29 +54,30 @@ class ConnectorRun(WatchedRun):
         spec = session.lane_spec(config.pipeline, self._choice.claims)
         spec = replace(spec, inherited_fields=tuple(connector.inherited_fields()))
         self._transport = session.transport(spec, self)
-        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
-        self._outbox = Outbox(self._transport, session.config.publisher, self._sealed)
+        self._events = Events()
+        self._outbox = Outbox(self._transport, session.config.publisher, self._events)
         source = Source(config.name, connector.storages if isinstance(connector, ReadsFiles) else {})
         self._splits = PendingSplits(self._transport, source, session.config.publisher, self._stopping)
         if not self._transport.indexes_elsewhere:  # Else only the processes that run the stages know their figures.
             result.stages = [StageResult(name) for name in config.pipeline.stages]
         # The source must not be told that it is done while the output file may still be given up.
         self._places_output = config is session.config.connectors[-1] and session.target.replaces_a_file
+        self._bookkeeper = self._create_bookkeeper()
         self._sync = Sync()
-        self._bookkeeper: Bookkeeper | None = None
+        """The ledger is compared with the index only once the lanes are up. Until then nothing is claimed."""
         self._lanes_are_up = False
         self._closing = threading.Lock()
         self._is_closed = False
         self._started = self._last_progress = self._last_status = time.monotonic()
 
     def _run_steps(self) -> None:
-        session, connector = self._session, self._connector
+        session, connector, bookkeeper = self._session, self._connector, self._bookkeeper
         self._transport.start()  # The lanes come first, so that a stage that cannot start leaves the index untouched.
         self._lanes_are_up = True
         if not self._transport.indexes_elsewhere:
             session.target.prepare()
         sync = self._sync = self._choice.start()
-        bookkeeper = self._bookkeeper = self._start_bookkeeper(sync)
+        bookkeeper.start(sync)
         publisher = publisher_for(connector, self._stopping, self._outbox, sync.changes, self._splits)
         self._started = time.monotonic()
 
@@ -86,7 +87,7 @@ class ConnectorRun(WatchedRun):
         self._step(publisher.finish)
         self._step(self._drain)
         self._step(bookkeeper.catch_up)
-        self._step(lambda: self._name_bottleneck(bookkeeper))
+        self._step(self._name_bottleneck)
 
         self._step(lambda: sync.remove_absent(lambda tombstone, entry: publisher.put(tombstone, (), entry)))
         self._step(self._drain)
@@ -104,9 +105,9 @@ class ConnectorRun(WatchedRun):
     def announce(self, batch: Batch) -> None:
         self._or_abort(lambda: self._sync.announce(batch))
 
-    def claim(self, batch: Batch, claims: Claims) -> None:
-        self._or_abort(lambda: self._session.target.note_claims(claims.claims))
-        claims.displaced = self._or_abort(lambda: self._sync.claim(batch, claims.claims))
+    def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
+        self._or_abort(lambda: self._session.target.note_claims(claims))
+        return self._or_abort(lambda: self._sync.claim(batch, claims))
 
     def settle(self, batch: Batch, receipt: Receipt) -> None:
         self._events.put(Settled(batch, receipt))
@@ -156,7 +157,7 @@ class ConnectorRun(WatchedRun):
         finally:
             environment.map_in_lanes = map
 
-    def _start_bookkeeper(self, sync: Sync) -> Bookkeeper:
+    def _create_bookkeeper(self) -> Bookkeeper:
         session = self._session
         audience = Audience(
             on_failure=session.document_failed,
@@ -165,25 +166,15 @@ class ConnectorRun(WatchedRun):
             scrub=session.config.scrub,
             recorder=session.options.recorder,
         )
-        bookkeeper = Bookkeeper(
-            self._events,
-            self._outbox,
-            sync,
-            session.letters,
-            self._result,
-            audience,
-            acknowledges=self._when_to_acknowledge(),
+        acknowledges = self._when_to_acknowledge()
+        return Bookkeeper(
+            self._events, self._outbox, session.letters, self._result, audience, acknowledges=acknowledges
         )
-        bookkeeper.start()
-        return bookkeeper
 
     def _when_to_acknowledge(self) -> Acknowledging:
         if not self._session.target.is_live:
             return "never"
         return "moves last" if self._places_output else "at once"
-
-    def _sealed(self, batch: Batch, notes: list[Any]) -> None:
-        self._events.put(Sealed(batch, notes))
 
     def _drain(self, timeout: float | None = None) -> bool:
         return self._outbox.drain(timeout)
@@ -199,12 +190,11 @@ class ConnectorRun(WatchedRun):
             if not self._drain(timeout=0) or (self._splits.turns and not self._stopping.is_set()):
                 self.abort("documents were still being published after execute returned")
             self._transport.close()
-        if self._bookkeeper is not None:
-            self._bookkeeper.stop(_ABANDON_SECONDS if self._aborted.is_set() else None)
+        self._bookkeeper.stop(_ABANDON_SECONDS if self._aborted.is_set() else None)
         self._splits.close()
         self._result.counters.update(self._transport.job.environment.take_counters())
 
-    def _name_bottleneck(self, bookkeeper: Bookkeeper) -> None:
+    def _name_bottleneck(self) -> None:
         if self._transport.carries_claims:  # Through Kafka, the time goes elsewhere.
             seconds, job = time.monotonic() - self._started, self._transport.job
             self._result.lanes = job.lanes
@@ -213,8 +203,8 @@ class ConnectorRun(WatchedRun):
                 self._result,
                 seconds,
                 max(self._outbox.seconds_waited, self._splits.seconds_waited),
-                bookkeeper.pipeline_seconds,
-                bookkeeper.indexer_seconds,
+                self._bookkeeper.pipeline_seconds,
+                self._bookkeeper.indexer_seconds,
                 self._session.why_one_lane(job.pipeline) or self._transport.why_no_more_lanes(),
             )
 

@@ -10,6 +10,7 @@ from lucille.components.records import Packed
 from lucille.config.blocks import PublisherOptions
 from lucille.errors import RunStopped
 from lucille.runtime.protocol.batch import PICKLED, Batch, weigh
+from lucille.runtime.protocol.events import Events, Sealed
 from lucille.runtime.protocol.survey import FromSplit
 from lucille.runtime.transport import Transport
 from lucille.state.ledger.rows import DocumentUpdate
@@ -21,14 +22,12 @@ LINGER_SECONDS = 0.05
 class Outbox:
     """The buffer between a publisher and its transport. It makes a connector wait while too much is in flight.
 
-    `on_seal` is told of each batch before the transport has it, with the notes that were added since the last.
+    Each batch goes into `events` before the transport has it, with the notes that were added since the last.
     """
 
-    def __init__(
-        self, transport: Transport, options: PublisherOptions, on_seal: Callable[[Batch, list[Any]], None]
-    ) -> None:
+    def __init__(self, transport: Transport, options: PublisherOptions, events: Events) -> None:
         self._transport = transport
-        self._on_seal = on_seal
+        self._events = events
         self._options = options
         self._least_count = transport.job.indexer.cls.least_in_flight if transport.job.indexer else 0
         self._lock = threading.Lock()
@@ -99,7 +98,7 @@ class Outbox:
         return math.ceil(left / math.ceil(left / max(1, longest)))
 
     def note(self, note: Any) -> None:
-        """Adds something that `on_seal` must see after all the records so far."""
+        """Adds something that the bookkeeper must see after all the records so far."""
         with self._lock:
             self._notes.append(note)
 
@@ -152,7 +151,7 @@ class Outbox:
         batch, notes = self._batch, self._notes
         self._open_batch()
         if batch.ids or notes:
-            self._on_seal(batch, notes)
+            self._events.put(Sealed(batch, notes))
         if batch.ids:
             self._transport.submit(batch)
 

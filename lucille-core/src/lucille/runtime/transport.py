@@ -1,15 +1,15 @@
 """The interface of a transport, which carries batches to the lanes and their receipts back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Protocol
 
 from lucille.config.run_config import RunConfig
 from lucille.runtime.indexing.thread import IndexerThread
-from lucille.runtime.protocol.batch import Batch, Receipt
+from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Claims
 from lucille.runtime.protocol.survey import Errand, ErrandDone, Survey, Surveyed
+from lucille.state.ledger.rows import Address
 
 
 class Listener(Protocol):
@@ -24,8 +24,8 @@ class Listener(Protocol):
     def announce(self, batch: Batch) -> None:
         """For a transport that can claim writes only after they are made: comes before it sends a batch on."""
 
-    def claim(self, batch: Batch, claims: Claims) -> None:
-        """Returns once the claims are recorded and answered, or raises RunStopped."""
+    def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
+        """Records writes before they are made, and returns what must be deleted first. It may raise RunStopped."""
 
     def report_problem(self, problem: str) -> None:
         """Says why the index may be wrong, and what mends it. The run goes on, and exits with 3."""

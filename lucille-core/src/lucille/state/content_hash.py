@@ -16,7 +16,9 @@ _pack = msgspec.msgpack.Encoder(order="deterministic").encode
 
 def content_hash(fields: dict[str, Any], ignored: Collection[str]) -> bytes:
     if not fields.keys().isdisjoint(ignored):
-        fields = {name: value for name, value in fields.items() if name not in ignored}
+        fields = dict(fields)
+        for name in ignored:
+            fields.pop(name, None)
     try:
         content = _pack(fields)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError):

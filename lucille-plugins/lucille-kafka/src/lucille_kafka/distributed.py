@@ -15,7 +15,6 @@ from lucille import ConfigError, Document, IndexingOptions, LucilleError, Reject
 from lucille.provisional import (
     Batch,
     Claim,
-    Claims,
     Deletion,
     IndexerThread,
     LaneSpec,
@@ -155,7 +154,7 @@ class DistributedTransport(Transport):
             for claim in claims:
                 if claim.target_index == own_index:
                     claim.target_index = None
-            self.listener.claim(batch, Claims(batch.number, claims))
+            self.listener.claim(batch, claims)
 
     def _publish_queued(self) -> None:
         while self._held is not None or not self._queue.empty():

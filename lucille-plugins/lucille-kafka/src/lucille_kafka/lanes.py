@@ -1,11 +1,11 @@
 """The core's lanes, fed with records."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lucille import RunStopped, to_json
-from lucille.provisional import Batch, Claims, IndexerThread, LaneSpec, LocalTransport, Receipt, describe_error
+from lucille.provisional import Address, Batch, Claim, IndexerThread, LaneSpec, LocalTransport, Receipt, describe_error
 from lucille_kafka.endings import Delivery
 from lucille_kafka.events import TICKET, header
 from lucille_kafka.intake import Span
@@ -89,12 +89,13 @@ class Lanes:
     def announce(self, batch: Batch) -> None:
         """Lanes claim their writes beforehand, and so announce nothing."""
 
-    def claim(self, batch: Batch, claims: Claims) -> None:
+    def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
         try:
-            self._children.claim(batch, claims.claims)
+            self._children.claim(batch, claims)
         except Exception as error:
             self.fail(describe_error(error))
             raise RunStopped from error
+        return []
 
     def report_problem(self, problem: str) -> None:
         self.fail(problem)

@@ -17,7 +17,7 @@ from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder
 from lucille.runtime.indexing.retry import RetryingSender
 from lucille.runtime.indexing.retry_policy import RetryPolicy
 from lucille.runtime.protocol.batch import POSITION_MASK, Claim, Fault, Receipt
-from lucille.runtime.protocol.messages import Chunk, Claims, Reporter
+from lucille.runtime.protocol.messages import Chunk, Claims, Runner
 from lucille.state.ledger.rows import Address
 
 
@@ -60,13 +60,13 @@ class IndexBatcher:
         indexer: Indexer | None,
         options: IndexingOptions,
         policy: RetryPolicy,
-        report: Reporter,
+        runner: Runner,
         *,
         claims: str | None = None,
         trace: bool = False,
         index: str | None = None,
     ) -> None:
-        self._report = report
+        self._runner = runner
         self._claims = claims
         self._trace = trace
         self._index = index or (indexer.default_index() if indexer else None)
@@ -210,10 +210,7 @@ class IndexBatcher:
             for token, each in zip(prepared.tokens, prepared.operations, strict=True)
             if not isinstance(each, DeleteByField)
         ]
-        if not claims:
-            return []
-        self._report(report := Claims(prepared.number, claims))
-        return report.displaced
+        return self._runner.claim(Claims(prepared.number, claims)) if claims else []
 
     def _send(self, group: _Group) -> None:
         operations = list(group.operations.values())
@@ -242,4 +239,4 @@ class IndexBatcher:
             receipt = self._finished.popleft()
             receipt.add_indexing(self._outcome(receipt.number))
             del self._outcomes[receipt.number], self._unsent[receipt.number]
-            self._report(receipt)
+            self._runner.report(receipt)

@@ -15,7 +15,7 @@ from lucille.runtime.indexing.batcher import IndexBatcher, Prepared
 from lucille.runtime.indexing.retry_policy import RetryPolicy
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Chunk, Failed, Flush, Reporter
+from lucille.runtime.protocol.messages import Chunk, Claims, Failed, Flush, Report, Runner
 from lucille.state.ledger.rows import Address
 
 T = TypeVar("T")
@@ -23,6 +23,32 @@ T = TypeVar("T")
 _Message = Chunk | Prepared | Receipt | Flush | Callable[[], None]
 
 _POLL_SECONDS = 0.1
+
+
+class _NoRunner:
+    """Stands in while an indexer serves no job, and is only called."""
+
+    def report(self, report: Report) -> None:
+        pass
+
+    def claim(self, claims: Claims) -> list[Address]:
+        raise RunStopped
+
+
+class _WithCounters:
+    """Adds to each receipt what the indexer has counted, as the pipeline finished the receipt before that."""
+
+    def __init__(self, runner: Runner, environment: Environment) -> None:
+        self._runner = runner
+        self._environment = environment
+
+    def report(self, report: Report) -> None:
+        if isinstance(report, Receipt):
+            report.counters.update(self._environment.take_counters())
+        self._runner.report(report)
+
+    def claim(self, claims: Claims) -> list[Address]:
+        return self._runner.claim(claims)
 
 
 class IndexerThread:
@@ -40,8 +66,8 @@ class IndexerThread:
         # A lane's batch comes as two messages, so half of the window that the indexer asks for may wait here.
         backlog = max(backlog, (self.indexer or Indexer).least_in_flight // MAX_BATCH_SIZE)
         self._inbox: queue.Queue[_Message | None] = queue.Queue(backlog)
-        self._report: Reporter = lambda report: None
-        self._batcher = IndexBatcher(self.indexer, environment.indexing, self._policy, self._report)
+        self._runner: Runner = _NoRunner()
+        self._batcher = IndexBatcher(self.indexer, environment.indexing, self._policy, self._runner)
         self._grace_seconds = self.indexer.batch_grace_seconds if self.indexer else 0
         self._last_on_time = time.monotonic()
         self._started = False
@@ -54,21 +80,14 @@ class IndexerThread:
         self._thread.start()
         self._call_once(self._start_indexer, "cannot start")
 
-    def serve(self, job: LaneSpec, report: Reporter) -> None:
+    def serve(self, job: LaneSpec, runner: Runner) -> None:
         """Says where the reports on a job's batches go. Those of any earlier job must all be issued."""
-
-        def report_with_counters(message: Any) -> None:
-            # The pipeline finished this receipt before the indexer had counted anything for its documents.
-            if isinstance(message, Receipt):
-                message.counters.update(self._environment.take_counters())
-            report(message)
-
-        self._report = report
+        self._runner = _WithCounters(runner, self._environment)
         self._batcher = IndexBatcher(
             self.indexer,
             self._environment.indexing,
             self._policy,
-            report_with_counters,
+            self._runner,
             claims=job.claims,
             trace=job.trace is not None,
             index=job.index,
@@ -154,7 +173,7 @@ class IndexerThread:
         except RunStopped:
             pass
         except BaseException as error:
-            self._report(
+            self._runner.report(
                 Failed(f"indexing failed: {describe_error(error)}", out_of_memory=isinstance(error, MemoryError))
             )
         self._abandoned.set()

@@ -21,6 +21,7 @@ from lucille.runtime.lanes.single_writer import OutputForwarder
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Ready, Report
+from lucille.state.ledger.rows import Address
 
 
 class _LogForwarder(logging.Handler):
@@ -58,16 +59,18 @@ class _LaneProcess:
             lane.thread.join()
 
     def report(self, report: Report) -> None:
-        if isinstance(report, Claims):
-            grant = self._grants[report.number] = queue.SimpleQueue()
-        elif isinstance(report, Ready):
+        if isinstance(report, Ready):
             gc.freeze()  # What the stages loaded is here to stay, so no collection need look at it.
         elif isinstance(report, Failed) and report.out_of_memory:
             os._exit(OUT_OF_MEMORY)
         with contextlib.suppress(OSError):
             self._channel.send(report)
-        if isinstance(report, Claims):
-            report.displaced = grant.get().displaced
+
+    def claim(self, claims: Claims) -> list[Address]:
+        grant = self._grants[claims.number] = queue.SimpleQueue()
+        with contextlib.suppress(OSError):
+            self._channel.send(claims)
+        return grant.get().displaced
 
     def _take_orders(self) -> None:
         try:

@@ -48,7 +48,7 @@ class _Loan(Transport):
         else:
             self._lanes.listener, self._lanes.runners_indexing = self.listener, self.runners_indexing
             if self.job.writes_in_runner:
-                self.runners_indexing.serve(self.job, self._lanes.report)
+                self.runners_indexing.serve(self.job, self._lanes)
         self._is_usable = True
 
     def submit(self, batch: Batch) -> None:

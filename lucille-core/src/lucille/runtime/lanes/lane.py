@@ -11,7 +11,7 @@ from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.lanes.surveyor import Surveyor
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Failed, Order, Ready, Report, Runner, Sink, Stop, Stopped, Work
+from lucille.runtime.protocol.messages import Failed, Order, Ready, Runner, Sink, Stop, Stopped, Work
 from lucille.runtime.protocol.survey import Errand, Survey
 
 
@@ -65,14 +65,9 @@ class Lane:
 
     def _start_indexer(self) -> Sink:
         self._indexer = IndexerThread(self._spec.indexer, self._spec.environment)
-        self._indexer.serve(self._spec, self._report_for_indexer)
+        self._indexer.serve(self._spec, self._runner)
         self._indexer.start()
         return self._indexer
-
-    def _report_for_indexer(self, report: Report) -> None:
-        if isinstance(report, Receipt):
-            self._add_loose_counters(report)
-        self._runner.report(report)
 
     def _add_loose_counters(self, receipt: Receipt) -> None:
         """Sends along what was counted outside a stage's calls, as by the indexer, before the lane can die with it."""

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable
 
 from lucille.runtime.lanes.host import Death, Host, Scheduler
-from lucille.runtime.protocol.messages import Failed, Ready, Report
+from lucille.runtime.protocol.messages import Claims, Failed, Ready, Report
+from lucille.state.ledger.rows import Address
 
 
 class LateLane:
@@ -42,6 +43,9 @@ class LateLane:
             self._scheduler.report(report)
         elif isinstance(report, Failed) and self.is_starting:
             self.failure = report.reason
+
+    def claim(self, claims: Claims) -> list[Address]:
+        return self._scheduler.claim(claims)
 
     def recover(self, death: Death) -> bool:
         if self.has_joined:

@@ -176,7 +176,7 @@ class Pipeline:
             return chunk
         kept = Chunk(chunk.number, [], [])
         for token, doc in zip(chunk.tokens, chunk.docs, strict=True):
-            if doc.dropped:
+            if DROPPED in doc.fields and doc.dropped:  # The first test spares most documents a call.
                 receipt.dropped += 1
                 document_log.debug("%s: is dropped", doc.id)
             else:

@@ -40,6 +40,7 @@ from lucille.runtime.protocol.messages import (
 )
 from lucille.runtime.protocol.survey import Errand, ErrandDone, Survey, Surveyed
 from lucille.runtime.transport import Listener, Transport
+from lucille.state.ledger.rows import Address
 
 log = logging.getLogger("lucille")
 
@@ -85,7 +86,7 @@ class LocalTransport(Transport):
         spec = self.job
         self._plans = StagePlan.for_pipeline(spec.pipeline, spec.stages, spec.environment, spec.inherited_fields)
         if spec.writes_in_runner:
-            self.runners_indexing.serve(spec, self.report)
+            self.runners_indexing.serve(spec, self)
             self._output.start()
         started = time.monotonic()
         with self._changed:
@@ -302,16 +303,17 @@ class LocalTransport(Transport):
         elif isinstance(report, Surveyed | ErrandDone):
             with self._changed:
                 self._surveys.answer(report)
-        elif isinstance(report, Claims):
-            with self._changed:
-                found = self._find(report.number)
-                assert found is not None
-                self._check_children(found[1].batch, report)
-            self.listener.claim(found[1].batch, report)
         else:
             with self._changed:
                 self._note_progress(report)
                 self._dispatch()
+
+    def claim(self, claims: Claims) -> list[Address]:
+        with self._changed:
+            found = self._find(claims.number)
+            assert found is not None
+            self._check_children(found[1].batch, claims)
+        return self.listener.claim(found[1].batch, claims.claims)
 
     def _note_progress(self, report: Ready | Accepted | Processed | Receipt) -> None:
         if isinstance(report, Ready):

@@ -177,10 +177,11 @@ class ProcessHost:
                 spool.hold(message)
             elif isinstance(message, Forwarded):
                 spool.forward(message.message)
+            elif isinstance(message, Claims):
+                displaced = self._scheduler.claim(message)
+                self._outbox.put(Granted(message.number, displaced))
             else:
                 self._scheduler.report(message)
-                if isinstance(message, Claims):
-                    self._outbox.put(Granted(message.number, message.displaced))
 
 
 def _describe_exit(code: int) -> str:

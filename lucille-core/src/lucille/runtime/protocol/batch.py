@@ -6,7 +6,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -121,37 +121,31 @@ class Versioned(dict[str, Any]):
     version: int
 
 
-class Fault(NamedTuple):
+class _WithToken(Struct, frozen=True):
+    token: int
+
+    @property
+    def position(self) -> int:
+        return self.token & POSITION_MASK
+
+    @property
+    def is_child(self) -> bool:
+        return self.token > POSITION_MASK
+
+
+class Fault(_WithToken, frozen=True):
     """Why a published document, or a descendant of it, failed."""
 
-    token: int
     id: str
     step: str
     reason: str
 
-    @property
-    def position(self) -> int:
-        return self.token & POSITION_MASK
 
-    @property
-    def is_child(self) -> bool:
-        return self.token > POSITION_MASK
-
-
-class Output(NamedTuple):
+class Output(_WithToken, frozen=True):
     """A document that was indexed or dropped, for a job that asks for a trace."""
 
-    token: int
     document: Document
     dropped: bool
-
-    @property
-    def position(self) -> int:
-        return self.token & POSITION_MASK
-
-    @property
-    def is_child(self) -> bool:
-        return self.token > POSITION_MASK
 
 
 class Claim(Struct, gc=False):

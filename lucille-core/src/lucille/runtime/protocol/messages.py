@@ -1,8 +1,7 @@
 """What a runner, its lanes and their indexing loops say to each other, besides receipts."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from lucille.document import Document
@@ -89,12 +88,10 @@ class Processed:
 
 @dataclass
 class Claims:
-    """Reporting this returns only once the runner has recorded it."""
+    """The writes that a lane is about to make for a batch."""
 
     number: int
     claims: list[Claim]
-    displaced: list[Address] = field(default_factory=list)
-    """The runner's answer: what must be deleted before these are written."""
 
 
 @dataclass
@@ -114,8 +111,7 @@ class Stopped:
     """What its components counted after the last receipt."""
 
 
-Report = Ready | Surveyed | ErrandDone | Accepted | Processed | Claims | Receipt | Failed | Stopped
-Reporter = Callable[[Report], None]
+Report = Ready | Surveyed | ErrandDone | Accepted | Processed | Receipt | Failed | Stopped
 
 
 class Runner(Protocol):
@@ -123,3 +119,6 @@ class Runner(Protocol):
 
     def report(self, report: Report) -> None:
         """Takes a report, from any thread."""
+
+    def claim(self, claims: Claims) -> list[Address]:
+        """Returns once they are recorded, with what must be deleted before they are written."""
