@@ -45,6 +45,8 @@ class Transport(ABC):
 
     batch_size: int
     """How many documents the next batch should have."""
+    takes_splits = True
+    """False tells connectors that they would make splits in vain, as the runner would read them all."""
     hands_off_files = False
     """Whether it sends its workers a reference to a file in place of the file."""
 

@@ -42,6 +42,7 @@ class PendingSplits:
         self.turns: deque[_Turn] = deque()
         """It is empty when nothing is pending and nothing has failed."""
         self.seconds_waited = 0.0
+        self.are_taken = transport.takes_splits
         self.hands_off_files = transport.hands_off_files
         self._transport = transport
         self._source = source

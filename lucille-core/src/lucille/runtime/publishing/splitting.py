@@ -1,6 +1,7 @@
 """The publisher of a run whose lanes read splits and parse packed records."""
 
 import copy
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,8 @@ class SplittingPublisher(PipelinePublisher):
         super().__init__(context, stopping, outbox, changes)
         self._splits = splits
         self.hands_off_files = splits.hands_off_files
+        if not splits.are_taken:
+            self.smallest_split = math.inf
 
     def publish_split(self, split: Split) -> None:
         self._raise_if_stopping()
