@@ -7,6 +7,8 @@ Any of these names may change in any release, so a plugin that imports one pins 
 - build one component, or watch a run from inside, as lucille-testing does.
 """
 
+from lucille.builtin.connectors.file_connector import FileConnector
+from lucille.builtin.connectors.handed_files import FileReference, HandedFile
 from lucille.cli.config_argument import ConfigArgument, takes_config
 from lucille.cli.logs import set_up_logging
 from lucille.cli.signals import StopSignals
@@ -15,6 +17,7 @@ from lucille.components.deletion import Deletion
 from lucille.components.description import SettingDescription, describe
 from lucille.components.event_loop import EventLoopThread
 from lucille.components.problems import beneath, did_you_mean
+from lucille.components.records import SplitContents
 from lucille.components.stage import is_async
 from lucille.config import hocon
 from lucille.config.blocks import PublisherOptions
@@ -34,8 +37,10 @@ from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder
 from lucille.runtime.indexing.retry import RetryingSender
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
+from lucille.runtime.lanes.split_reader import summarize
 from lucille.runtime.protocol.batch import POSITION_BITS, Batch, Claim, Fault, Output, Receipt, Versioned
 from lucille.runtime.protocol.lane_spec import LaneSpec
+from lucille.runtime.protocol.survey import FromSplit, Source, Survey, Surveyed, order_numbers
 from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.base import Sync
@@ -64,7 +69,11 @@ __all__ = [
     "Environment",
     "EventLoopThread",
     "Fault",
+    "FileConnector",
+    "FileReference",
     "Finding",
+    "FromSplit",
+    "HandedFile",
     "HookCaller",
     "IndexerThread",
     "IterableConnector",
@@ -82,11 +91,15 @@ __all__ = [
     "RunOptions",
     "Session",
     "SettingDescription",
+    "Source",
+    "SplitContents",
     "Sql",
     "StageLike",
     "StateStore",
     "StopSignals",
     "StoredConfig",
+    "Survey",
+    "Surveyed",
     "Sync",
     "Transport",
     "Versioned",
@@ -104,11 +117,13 @@ __all__ = [
     "loadable",
     "looking_at",
     "open_verifier",
+    "order_numbers",
     "read_properties",
     "read_source",
     "run_config",
     "set_up_logging",
     "stale_children_of_stream",
+    "summarize",
     "takes_config",
     "validate",
 ]

@@ -1,5 +1,6 @@
 """Components for the tests' configs."""
 
+import hashlib
 import os
 import signal
 import time
@@ -68,6 +69,17 @@ class Obey(Stage):
             if "raise" in doc:
                 raise ValueError(doc["raise"])
             doc["text"] = "x" * doc.get("grow", 0)
+
+
+class Digest(Stage):
+    """Puts a file's digest in place of its content. It refuses every file while there is one called `refuse`."""
+
+    def process_document(self, doc):
+        if Path("refuse").exists():
+            raise StageError("it is refused")
+        doc["digest"] = hashlib.sha256(doc.get_bytes("file_content")).hexdigest()
+        doc["had_run_id"] = "run_id" in doc
+        del doc["file_content"]
 
 
 class NeedsBody(Stage):

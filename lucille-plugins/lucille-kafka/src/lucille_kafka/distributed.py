@@ -6,6 +6,7 @@ import logging
 import queue
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -16,11 +17,14 @@ from lucille.provisional import (
     Batch,
     Claim,
     Deletion,
+    HandedFile,
     IndexerThread,
     LaneSpec,
     Listener,
     Receipt,
     RunConfig,
+    Survey,
+    Surveyed,
     Transport,
     deletes_by_field,
     describe_error,
@@ -29,6 +33,7 @@ from lucille.provisional import (
 from lucille_kafka.cluster import Cluster, Partition, backlog, offset_range
 from lucille_kafka.endings import has_overrides
 from lucille_kafka.events import TICKET, decode_event, header, issue_ticket, read_ticket
+from lucille_kafka.hand_off import encode_reference, reference_in, survey_without_reading
 from lucille_kafka.options import Topics, check_topic_name
 from lucille_kafka.sender import Sender, Withdrawn, blame_record
 from lucille_kafka.tracker import Tracker
@@ -54,6 +59,7 @@ class DistributedTransport(Transport):
         super().__init__(job, listener, runners_indexing)
         self.batch_size = 1000
         self._cluster = Cluster.of(job.environment)
+        self.takes_splits = self.hands_off_files = self._cluster.options.hand_off_files
         self._topics = Topics(self._cluster.options, job.pipeline)
         self._tracker = Tracker(needs_places=has_overrides(job.environment.indexing))
         self._queue: queue.SimpleQueue[Batch] = queue.SimpleQueue()
@@ -92,6 +98,11 @@ class DistributedTransport(Transport):
 
     def submit(self, batch: Batch) -> None:
         self._queue.put(batch)
+
+    def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
+        """Only a file that is one document has an id that is known unread. The runner reads any other split."""
+        split = order.split
+        answer(survey_without_reading(order, split.reference) if isinstance(split, HandedFile) else None)
 
     def wait_for_room(self) -> None:
         """The publisher's own window is the only bound."""
@@ -170,9 +181,13 @@ class DistributedTransport(Transport):
     def _publish(self, batch: Batch) -> None:
         if self.job.claims is not None:
             self.listener.announce(batch)
+        if reference := reference_in(batch):
+            self._tracker.expect(batch, set())
+            self._send(batch.number, 0, batch.ids[0], encode_reference(reference, self.job.run_id))
+            return
         contents, indexing = batch.contents(), self.job.environment.indexing
         self._tracker.expect(batch, {at for at, fields in enumerate(contents) if _is_deletion(fields, indexing)})
-        send, source, number, run_id = self._sender.send, self._topics.source, batch.number, self.job.run_id
+        number, run_id = batch.number, self.job.run_id
         for position, fields in enumerate(contents):
             if isinstance(fields, Rejected):
                 self._tracker.fail(number, position, "connector", fields.reason)
@@ -183,7 +198,11 @@ class DistributedTransport(Transport):
             except ValueError as error:
                 self._tracker.fail(number, position, "kafka", str(error))
             else:
-                send((number, position), source, fields["id"], value, [(TICKET, issue_ticket(number, position))])
+                self._send(number, position, fields["id"], value)
+
+    def _send(self, number: int, position: int, doc_id: str, value: bytes) -> None:
+        headers = [(TICKET, issue_ticket(number, position))]
+        self._sender.send((number, position), self._topics.source, doc_id, value, headers)
 
     def _hear_events(self) -> bool:
         """Says whether any was about this run."""

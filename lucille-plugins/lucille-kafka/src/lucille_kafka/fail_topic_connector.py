@@ -7,10 +7,12 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from lucille import ConfigError, Connector, ConnectorError, Document, Publisher, Rejected
+from lucille import ConfigError, Connector, ConnectorError, Document, LucilleError, Publisher, Rejected, Split
+from lucille.provisional import FileReference
 from lucille_kafka.cluster import REQUEST_SECONDS, Cluster, Partition, Reader, backlog, offset_range
 from lucille_kafka.dispatch import OFFSET, PARTITION, TOPIC
 from lucille_kafka.events import header
+from lucille_kafka.hand_off import FileConnectors, decode_reference
 from lucille_kafka.options import KafkaOptions, Topics
 from lucille_kafka.reading import Reading, place_of
 from lucille_kafka.wire import SKIPPED, decode
@@ -37,6 +39,7 @@ class KafkaFailTopicConnector(Connector):
             raise ConfigError("is required, as it names the fail topic", at="pipeline")
         self._options = KafkaOptions.of(self.context.config)
         self._topics = Topics(self._options, self.pipeline)
+        self._connectors = FileConnectors(self.context.config, self.pipeline, partial(self.context.create, Connector))
 
     def execute(self, publisher: Publisher) -> None:
         topic, client_id = self._topics.fail, f"lucille-replay-{self.pipeline}"
@@ -62,6 +65,8 @@ class KafkaFailTopicConnector(Connector):
         elif partition is not None and not record.value():
             where = f"offset {offset} of {partition[0]}-{partition[1]}"
             publisher.reject(place_of(record), f"the record was too large to copy; it is at {where}")
+        elif reference := decode_reference(record.value()):
+            self._publish_file(publisher, reference)
         elif isinstance(fields := decode(record.value()), Rejected):
             publisher.reject(place_of(record), fields.reason)
         else:
@@ -69,6 +74,19 @@ class KafkaFailTopicConnector(Connector):
             if partition is not None and partition[0] == self._topics.dest:
                 fields.setdefault(SKIPPED, True)
             publisher.publish(Document.wrap(fields))
+
+    def _publish_file(self, publisher: Publisher, reference: FileReference) -> None:
+        try:
+            connector = self._connectors.find(reference)
+            file = connector.handed_file(reference)
+            if publisher.hands_off_files:
+                record: Split | Document = file.for_runner(publisher.smallest_split)
+            else:
+                record = Document.wrap(next(file.read(connector.context)))
+        except LucilleError as error:
+            publisher.reject(reference.document["id"], f"cannot read {reference.uri}: {error}")
+        else:
+            publisher.publish_record(record)
 
 
 def _origin(record: Any) -> _Origin | None:

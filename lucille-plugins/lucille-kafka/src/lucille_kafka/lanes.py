@@ -2,12 +2,25 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from lucille import RunStopped, to_json
-from lucille.provisional import Address, Batch, Claim, IndexerThread, LaneSpec, LocalTransport, Receipt, describe_error
+from lucille import Connector, LucilleError, Rejected, RunStopped, to_json
+from lucille.provisional import (
+    Address,
+    Batch,
+    Blueprint,
+    Claim,
+    FileReference,
+    IndexerThread,
+    LaneSpec,
+    LocalTransport,
+    Receipt,
+    describe_error,
+)
 from lucille_kafka.endings import Delivery
 from lucille_kafka.events import TICKET, header
+from lucille_kafka.hand_off import FileConnectors, decode_reference, loader_of
 from lucille_kafka.intake import Span
 from lucille_kafka.stream_children import StreamChildren
 from lucille_kafka.wire import decode, decode_versioned, identify
@@ -36,6 +49,7 @@ class Lanes:
         self.versioned = job.indexer is not None and options.version_type in ("external", "external_gte")
         field = options.delete_by_field_field if job.indexer is not None else None
         self._barrier_mark = None if field is None else to_json(field)
+        self._connectors = FileConnectors(job.environment.config, job.pipeline, self._build_connector)
 
     @property
     def batch_size(self) -> int:
@@ -47,15 +61,46 @@ class Lanes:
     def submit(self, span: Span) -> None:
         if self._must_restart:
             self._restart()
-        records = span.records
-        values = [record.value() for record in records]
-        deliveries = [_delivery(span, record, value) for record, value in zip(records, values, strict=True)]
+        deliveries: list[Delivery] = []
+        values: list[bytes] = []
+        for record in span.records:
+            doc_id, run_id = identify(value := record.value())
+            reference = None if doc_id else decode_reference(value)
+            doc_id = reference.document["id"] if reference else doc_id or (record.key() or b"").decode(errors="replace")
+            delivery = Delivery(span, record, doc_id, run_id, header(record, TICKET))
+            if reference:
+                self._submit_documents(deliveries, values)
+                self._submit_file(delivery, reference)
+                deliveries, values = [], []
+            else:
+                deliveries.append(delivery)
+                values.append(value)
+        self._submit_documents(deliveries, values)
+
+    def _submit_documents(self, deliveries: list[Delivery], values: list[bytes]) -> None:
+        if not deliveries:
+            return
         mark = self._barrier_mark
         is_barrier = mark is not None and any(mark in value for value in values)
-        packed = [(record.value(), record.offset()) for record in records] if self.versioned else values
+        packed = [(each.record.value(), each.record.offset()) for each in deliveries] if self.versioned else values
         unpack = decode_versioned if self.versioned else decode
         ids = [delivery.id for delivery in deliveries]
         self._transport.submit(Batch.of_records(ids, packed, deliveries, unpack, is_barrier=is_barrier))
+
+    def _submit_file(self, delivery: Delivery, reference: FileReference) -> None:
+        """Each file is a batch of its own, so that a lane loads one at a time."""
+        try:
+            connector = self._connectors.find(reference)
+        except LucilleError as error:
+            batch = Batch.of_records([delivery.id], [str(error)], [delivery], partial(Rejected, ""))
+        else:
+            version = delivery.record.offset() if self.versioned else None
+            batch = Batch([delivery.id], [0], [delivery], loader_of(reference, connector, delivery.run_id, version))
+        self._transport.submit(batch)
+
+    def _build_connector(self, block: dict[str, Any]) -> Connector:
+        environment = self._job.environment
+        return Blueprint.parse(Connector, block, environment).build(environment)
 
     def flush(self) -> None:
         self._transport.flush()
@@ -103,9 +148,3 @@ class Lanes:
     def fail(self, reason: str) -> None:
         if not self._must_restart:  # Discarded lanes may well have to be killed.
             self._fail(reason)
-
-
-def _delivery(span: Span, record: Any, value: bytes) -> Delivery:
-    doc_id, run_id = identify(value)
-    doc_id = doc_id or (record.key() or b"").decode(errors="replace")
-    return Delivery(span, record, doc_id, run_id, header(record, TICKET))

@@ -70,6 +70,8 @@ class KafkaOptions(ConsumerOptions):
     """False sends no events, which suits a stream that no runner counts."""
     accept_stale_children: bool = False
     """True lets a run succeed though Java processes handled documents whose stale children it then cannot delete."""
+    hand_off_files: bool = False
+    """True sends workers a reference to a large file in place of its content. No worker may then be Java's."""
     producer_property_file: str | None = None
     """As `consumerPropertyFile`, for the producer."""
     producer: dict[str, Any] = setting({}, repr=False)

@@ -27,13 +27,15 @@ from lucille import (
     setting,
 )
 from lucille.builtin.connectors.archives import Opener
-from lucille.builtin.connectors.file_document import explain, location_of, tombstone
+from lucille.builtin.connectors.file_document import describe_file, explain, location_of, tombstone
 from lucille.builtin.connectors.file_filter import FileFilter, folder_key
 from lucille.builtin.connectors.file_options import FileOptions, FileState, FilterOptions
 from lucille.builtin.connectors.file_reader import FileReader, Reading
+from lucille.builtin.connectors.file_scope import FileScope
 from lucille.builtin.connectors.file_splits import MAX_PREFETCH_BYTES, FileSplits, changed_while_read, has_changed
+from lucille.builtin.connectors.handed_files import FileReference, HandedFile
 from lucille.builtin.connectors.overlap import run_overlapped
-from lucille.builtin.connectors.readers import READERS, digest_readers, with_readers
+from lucille.builtin.connectors.readers import READERS, Record, digest_readers, with_readers
 from lucille.builtin.file_handlers.by_extension import HandlersByExtension
 from lucille.builtin.file_uris import path_to_uri, reference_to_uri, scheme_of, to_path
 from lucille.builtin.local_storage import LocalStorage
@@ -81,6 +83,7 @@ class FileConnector(ReadsFiles, Connector):
         self._done_folder = self._move_target(self.file_options.move_to_after_processing, "moveToAfterProcessing")
         self._error_folder = self._move_target(self.file_options.move_to_error_folder, "moveToErrorFolder")
         self._move_targets = [folder for folder in (self._done_folder, self._error_folder) if folder]
+        self._scope = FileScope(self._roots, FileFilter(self.filter_options, self._move_targets))
         self._handlers = HandlersByExtension(self.file_handlers, self.context)
         if self.file_options.read_permissions and (len(self.local_sources()) < len(self._roots) or not IS_POSIX):
             raise ConfigError("is only for local files on Linux or macOS", at=("fileOptions", "readPermissions"))
@@ -98,6 +101,16 @@ class FileConnector(ReadsFiles, Connector):
         was_moved_away = self._error_folder is not None and not Path(to_path(item)).exists()
         if not was_moved_away and document.get(READERS) != list(_readers_of(item, Permissions())):
             document[READERS] = []
+
+    def handed_file(self, reference: FileReference) -> HandedFile:
+        """The split that loads a file which another process has listed, if this connector could have listed it too."""
+        return HandedFile(
+            name=reference.uri,
+            size=reference.size,
+            reference=reference,
+            scope=self._scope,
+            max_content_bytes=self.file_options.max_content_bytes,
+        )
 
     def local_sources(self) -> Sequence[Path]:
         return [Path(to_path(root)) for root in self._roots if scheme_of(root) == "file"]
@@ -299,14 +312,28 @@ class FileConnector(ReadsFiles, Connector):
 
     def _leave_to_lanes(self, publisher: Publisher, file: FileInfo, wait_for_turn: _Wait) -> bool:
         """Publishes the file as a split, or says that it has not."""
-        if not (self._splits and (split := self._splits.split_of(file))):
+        if (split := self._split_of(publisher, file)) is None:
             return False
         if wait_for_turn:
             wait_for_turn()
         if not self._reader.claim_ids([file.uri]):
             return False  # Reading it gives the reason.
-        publisher.publish_record(split if file.readers is None else with_readers(split, file.readers))
+        publisher.publish_record(split)
         return True
+
+    def _split_of(self, publisher: Publisher, file: FileInfo) -> Record | None:
+        if self._splits is None:
+            return None
+        if not publisher.hands_off_files:
+            split = self._splits.split_of(file)
+            return split if split is None or file.readers is None else with_readers(split, file.readers)
+        if file.size < publisher.smallest_split or not self._reader.loads_content(file):
+            return None
+        fields = describe_file(file, self.doc_id_prefix)
+        if file.readers is not None:
+            fields[READERS] = list(file.readers)
+        reference = FileReference(self.name, file.uri, file.size, file.modified_ns, file.tag, fields)
+        return self.handed_file(reference).for_runner(publisher.smallest_split)
 
     def _read(
         self, publisher: Publisher, storage: Storage, item: Item, file: FileInfo, reading: Reading, wait_for_turn: _Wait

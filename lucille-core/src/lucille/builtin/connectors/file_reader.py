@@ -43,6 +43,11 @@ class FileReader:
     def needs_bytes(self, file: FileInfo) -> bool:
         return self.options.get_file_content or self.is_packed(file.name) or self.handlers.find(file.name) is not None
 
+    def loads_content(self, file: FileInfo) -> bool:
+        """Whether the file becomes one document that holds its bytes."""
+        is_whole = not self.is_packed(file.name) and self.handlers.find(file.name) is None
+        return is_whole and self.options.get_file_content and file.size <= self.options.max_content_bytes
+
     def read(
         self, file: FileInfo, open_file: Opener, reading: Reading, *, is_entry: bool = False
     ) -> Generator[Record, None, None]:

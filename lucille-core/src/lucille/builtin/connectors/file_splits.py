@@ -116,8 +116,7 @@ class FileSplits:
             return False
         if handler := reader.handlers.find(file.name):
             return file.size in vars(type(handler)).get("whole_file_sizes", ())  # A subclass must say so itself.
-        options = reader.options
-        return options.get_file_content and self._smallest_content <= file.size <= options.max_content_bytes
+        return file.size >= self._smallest_content and reader.loads_content(file)
 
 
 def has_changed(storage: Storage, file: FileInfo) -> bool:
