@@ -140,15 +140,11 @@ def test_lanes_that_would_be_threads_are_not_added(run):
 
 
 def test_no_lane_is_added_that_the_memory_would_not_hold(run, monkeypatch):
-    def little_memory():
-        Path("measured").touch()
-        return 10 * 2**20
-
-    monkeypatch.setattr(system, "free_memory_bytes", little_memory)
-    result = run(work(until="measured"))
+    monkeypatch.setattr(system, "free_memory_bytes", lambda: 10 * 2**20)
+    result = run(work(until="never"), documents=60)
     assert lanes_that("started") == [1]
-    assert Path("measured").exists()
     assert result.lanes == 1
+    assert "another would come too near the limit of" in result.bottleneck
 
 
 @pytest.mark.parametrize("late_start", ["raises", "dies", "hangs"])

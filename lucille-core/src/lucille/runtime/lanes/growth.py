@@ -46,16 +46,23 @@ class Growth:
     """A thread that adds lanes to the first, until there are `most_lanes` or it is stopped."""
 
     def __init__(self, scheduler: Growable, most_lanes: int) -> None:
-        self.obstacle: str | None = None
-        """What has kept it from adding lanes, if the user can do something about that."""
         self.warm_up = WarmUp()
         self._scheduler = scheduler
         self._most_lanes = most_lanes
         self._lanes = 1
         self._start_seconds = 0.0
         self._bytes_a_lane = 0
+        self._lacks_memory = False
+        self._why_stopped: str | None = None
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="lucille-growth", daemon=True)
+
+    @property
+    def obstacle(self) -> str | None:
+        """What has kept it from adding lanes, if the user can do something about that."""
+        if self._why_stopped is None and self._lacks_memory:
+            return f"another would come too near {system.memory_limit()}"
+        return self._why_stopped
 
     def start(self, start_seconds: float) -> None:
         """Takes the time that the first lane needed to start."""
@@ -64,7 +71,7 @@ class Growth:
 
     def stop(self, obstacle: str | None = None) -> None:
         """Adds no more lanes. It does not wait."""
-        self.obstacle = obstacle or self.obstacle
+        self._why_stopped = self._why_stopped or obstacle
         self._stopped.set()
 
     def join(self) -> None:
@@ -96,9 +103,7 @@ class Growth:
             bytes_a_lane=self._bytes_a_lane,
             free_bytes=(system.free_memory_bytes() or 0) - after.bytes_to_come,
         )
-        self.obstacle = (
-            None if lanes_that_fit(load) > self._lanes else f"another would come too near {system.memory_limit()}"
-        )
+        self._lacks_memory = lanes_that_fit(load) <= self._lanes
         if count := lanes_to_add(load, self._most_lanes, system.available_cores()):
             self._add(count)
         else:
