@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import threading
 import uuid
 import zipfile
@@ -7,6 +8,7 @@ import zipfile
 import boto3
 import pytest
 
+import lucille
 from lucille import ConfigError, Document, LucilleError
 from lucille_s3 import S3Storage
 from lucille_testing import attach_context, contracts, process, run_connector, start_stage
@@ -169,3 +171,38 @@ def test_sync_follows_a_bucket(minio_server, client, bucket, upload, tmp_path):
     client.delete_object(Bucket=bucket, Key="d")
     second = sync()
     assert (keys(second), second.deleted, second.result.connectors[0].unchanged) == (["a"], [gone], 2)
+
+
+def test_large_objects_are_downloaded_side_by_side_in_the_lanes(run, upload, monkeypatch):
+    contents = [bytes([number]) * 2**17 for number in range(32)]
+    for number, content in enumerate(contents):
+        upload(f"{number:02}", content)
+    together, download = threading.Barrier(16, timeout=60), S3Storage.download
+
+    def download_together(*given):
+        if threading.current_thread().name == "lucille-surveyor":
+            downloads.append(together.wait())
+        return download(*given)
+
+    downloads = []
+    monkeypatch.setattr(S3Storage, "download", download_together)
+    assert [doc["file_content"] for doc in run().indexed] == contents
+    assert len(downloads) == 32
+
+
+def test_a_lane_process_reads_objects_with_the_connectors_settings(minio_server, bucket, upload, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = "id,text\n" + "".join(f"r{number},{'.' * 100}\n" for number in range(300))
+    for name, content in {"a.txt": "a" * 2**17, "b.csv": rows, "c.txt": "c"}.items():
+        upload(name, content.encode())
+    files = {"class": "FileConnector", "pipeline": "p", "paths": [f"s3://{bucket}/"], "fileHandlers": {"csv": {}}}
+    config = {
+        "connectors": [{**files, "s3": minio_server.settings}],
+        "pipelines": [{"name": "p", "stages": [{"class": "DecodeText"}]}],
+        "worker": {"processes": 1},
+        "indexer": {"type": "JSONL"},
+        "jsonl": {"path": "out.jsonl"},
+    }
+    assert lucille.run(config).status == "success"
+    texts = [json.loads(line)["text"] for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert texts == ["a" * 2**17, *["." * 100] * 300, "c"]

@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from lucille import ConfigError, LucilleError
-from lucille_testing import attach_context
+from lucille_testing import attach_context, run_connector
 from lucille_xml import records
 from lucille_xml.handler import XMLFileHandler
 
@@ -203,3 +203,13 @@ def test_memory_does_not_grow_with_the_file():
 def test_settings_that_cannot_work_are_refused(settings, message):
     with pytest.raises(ConfigError, match=message):
         XMLFileHandler(xml_root_path="/all/item", **settings)
+
+
+def test_records_without_an_id_keep_their_random_ones_when_a_lane_reads_the_file_again(tmp_path):
+    (tmp_path / "items.xml").write_text(f"<all>{'<item>some text</item>' * 2000}</all>")
+    handler = {"xmlRootPath": "/all/item", "xpathIdPath": "@k"}
+    connector = {"class": "FileConnector", "paths": [str(tmp_path)], "fileHandlers": {"xml": handler}}
+    first, second = run_connector(connector), run_connector(connector)
+    ids = [doc.id for doc in first.indexed]
+    assert [doc.id for doc in first.published] == ids  # The history reads the file for itself.
+    assert len({*ids, *(doc.id for doc in second.indexed)}) == 4000
