@@ -306,8 +306,6 @@ class FileConnector(ReadsFiles, Connector):
             self._splits.end_streak()
         if wait_for_turn:
             wait_for_turn()
-            if self.file_handlers:
-                publisher.remembered(file.uri)  # This waits for the ids of the earlier files' splits.
         return not item.changed and self._claim_ids(publisher, file)
 
     def _leave_to_lanes(self, publisher: Publisher, file: FileInfo, wait_for_turn: _Wait) -> bool:

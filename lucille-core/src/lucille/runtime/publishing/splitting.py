@@ -81,10 +81,8 @@ class SplittingPublisher(PipelinePublisher):
         return not self._splits.turns and super().skip_if_unchanged(key, version)
 
     def open_item(self, item: TrackedItem) -> Tag:
-        outer = super().open_item(item)
-        if not item.changed:
-            self._splits.wait()  # A pending split may yet bring one of its ids.
-        return outer
+        item.wait_for_splits = self._splits.wait
+        return super().open_item(item)
 
     def remembered(self, key: str) -> Remembered | None:
         if (known := super().remembered(key)) is None or not self._splits.turns:

@@ -158,7 +158,7 @@ class ChangeDetector(Changes):
                 item.reason = reason
                 self._note_read(visit)
             else:
-                item.changed, item.skipped, item.reason = False, True, SHARED_ID
+                item.must_be_read, item.skipped, item.reason = False, True, SHARED_ID
                 self._skippable[visit.number] = item
 
     def close(self, item: TrackedItem) -> None:
@@ -418,7 +418,7 @@ class ChangeDetector(Changes):
         if self.policy.sync:
             self.item_flags.add(known.item, REDO)
             if waiting := self._skippable.get(known.item):
-                waiting.changed = True
+                waiting.must_be_read = True
 
     def _why_redo(self, own: DocumentRow | None, other: DocumentRow | None, content: bytes) -> str:
         if own is None:

@@ -19,7 +19,9 @@ class TrackedItem(Item):
 
     key: str
     version: str | None
-    changed: bool = True
+    must_be_read: bool = True
+    wait_for_splits: Callable[[], None] | None = None
+    """Returns once sync has seen the records of the splits so far, which may bring one of this item's ids."""
     skipped: bool = False
     """Whether the index has this version, and its connector has published nothing from it."""
     reason: str = ""
@@ -38,6 +40,12 @@ class TrackedItem(Item):
     failed: bool = False
     confirm_actions: list[Callable[[], object]] = field(default_factory=list)
     failure_actions: list[Callable[[], object]] = field(default_factory=list)
+
+    @property
+    def changed(self) -> bool:  # type: ignore[override]
+        if not self.must_be_read and self.wait_for_splits is not None:
+            self.wait_for_splits()
+        return self.must_be_read
 
     def on_confirmed(self, action: Callable[[], object]) -> None:
         self.confirm_actions.append(action)
