@@ -12,8 +12,9 @@ from lucille.components.connections import ask_index, connection_failure, is_tls
 from lucille.components.connector import Connector, Item, Publisher, Remembered
 from lucille.components.context import Context
 from lucille.components.field_stage import Fields, FieldStage
-from lucille.components.file_reading import Encoding, local_path_of, publish_file, seekable
+from lucille.components.file_reading import Encoding, publish_file, seekable
 from lucille.components.files import Fetcher, FileHandler
+from lucille.components.held_file import HeldFile
 from lucille.components.indexer import Delete, DeleteByField, Failure, Indexer, Operation, StoredId, Upsert
 from lucille.components.indexing_options import IndexingOptions
 from lucille.components.new_fields import NewField, NewFields
@@ -105,6 +106,7 @@ __all__ = [
     "Fields",
     "FileHandler",
     "FileInfo",
+    "HeldFile",
     "Hit",
     "Indexer",
     "IndexerError",
@@ -151,7 +153,6 @@ __all__ = [
     "install_hint",
     "is_tls_failure",
     "load_config",
-    "local_path_of",
     "mask_urls",
     "open_index",
     "parse_path",

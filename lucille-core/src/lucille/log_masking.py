@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from lucille.url_masking import mask_urls
 
 _scrubbers: list[Callable[[str], str]] = []
+_is_muted = ContextVar("is_muted", default=False)
 
 
 def masked_logger(name: str) -> logging.Logger:
@@ -29,7 +31,19 @@ def masking_logs(scrub: Callable[[str], str]) -> Iterator[None]:
         _scrubbers.remove(scrub)
 
 
+@contextmanager
+def muting_logs() -> Iterator[None]:
+    """Drops what this thread logs to those loggers, for work that is done a second time."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
+
+
 def _mask(record: logging.LogRecord) -> bool:
+    if _is_muted.get():
+        return False
     try:
         message = record.getMessage()
     except (TypeError, ValueError):  # A mistake in a call to the log must not fail the document.

@@ -172,6 +172,12 @@ def trim_heap() -> None:
 # Files
 
 
+def path_of_descriptor(descriptor: int) -> Path | None:
+    """The path by which this user's other processes can open a file that this one has open, if the system has one."""
+    path = _PROC / str(os.getpid()) / "fd" / str(descriptor)
+    return path if path.exists() else None
+
+
 @contextlib.contextmanager
 def scan_folder(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
     """Like `os.scandir`, but `stat` need not follow each entry's whole path. Use an entry's `name`, not its `path`."""

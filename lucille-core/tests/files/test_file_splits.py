@@ -1,9 +1,11 @@
 """Records that the lanes read must be just those that the connector's own parser gives."""
 
+import gc
 import io
 import json
 import pickle
 import random
+import sys
 
 import pytest
 
@@ -80,10 +82,8 @@ def compare(handler, content, chance, path):
     data = content.replace("\n", chance.choice(["\n", "\n", "\r\n", "\r"])).encode(encoding)
     path.write_bytes(data)
     expected, _ = records_of(handler.read(io.BytesIO(data), "t"), handler)
-    with path.open("rb") as stream:
-        found, in_splits = records_of(
-            handler.read_splits(stream, "t", chance.choice([str(path), str(path), None])), handler
-        )
+    with path.open("rb") if chance.random() < 0.7 else io.BytesIO(data) as stream:
+        found, in_splits = records_of(handler.read_splits(stream, "t"), handler)
     assert found == expected
     assert in_splits > 50
 
@@ -113,14 +113,14 @@ def test_splitting_json_lines_changes_nothing(seed, small_splits, tmp_path):
 class TestEitherFormat:
     def test_the_records_before_bytes_that_are_no_text_are_read(self, small_splits, handler, header, row):
         data = (header + row * 200).encode() + b"\xff\n"
-        found, _ = records_of(attach_context(handler).read_splits(io.BytesIO(data), "t", None), handler)
+        found, _ = records_of(attach_context(handler).read_splits(io.BytesIO(data), "t"), handler)
         assert "it is not utf-8 text" in found.pop()
         assert len(found) >= 200 - 120 // len(row)
 
     def test_a_split_of_a_file_is_small_and_notices_a_change(self, tmp_path, handler, header, row):
         (path := tmp_path / "t").write_text(header + row * 100_000)
         with path.open("rb") as stream:
-            found = attach_context(handler).read_splits(stream, "t", str(path))
+            found = attach_context(handler).read_splits(stream, "t")
             split = [each for each in found if isinstance(each, Split)][2]
         assert len(pickle.dumps(split)) < 2000 < split.size
         with path.open("a") as grown:
@@ -130,6 +130,20 @@ class TestEitherFormat:
         with pytest.raises(SourceChanged, match="t changed while it was read"):
             list(split.read(handler.context))
 
+    @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a split carries its bytes")
+    def test_a_split_outlives_its_file_and_then_lets_it_go(self, tmp_path, handler, header, row):
+        (path := tmp_path / "t").write_text(header + row * 100_000)
+        with path.open("rb") as stream:
+            split = [each for each in attach_context(handler).read_splits(stream, "t") if isinstance(each, Split)][2]
+        copy = pickle.loads(pickle.dumps(split))
+        path.unlink()
+        path.write_text("another file")
+        assert len(list(copy.read(handler.context))) == split.size // len(row)
+        del split
+        gc.collect()
+        with pytest.raises(FileNotFoundError):
+            list(copy.read(handler.context))
+
     def test_a_subclass_still_sees_each_record(self, handler, header, row):
         class Marking(type(handler)):
             def read(self, stream, source):
@@ -138,7 +152,7 @@ class TestEitherFormat:
                     yield doc
 
         stream = io.BytesIO((header + row * 40_000).encode())
-        assert [doc["seen"] for doc in attach_context(Marking()).read_splits(stream, "t", None)] == [True] * 40_000
+        assert [doc["seen"] for doc in attach_context(Marking()).read_splits(stream, "t")] == [True] * 40_000
 
 
 def test_a_long_file_keeps_its_order_its_counts_and_its_dead_letters(project):
@@ -159,3 +173,40 @@ def test_a_long_file_keeps_its_order_its_counts_and_its_dead_letters(project):
     assert last == {f"k{n % 9000}": (f"row, {n}", n + 1) for n in range(20_000) if n != 15_000}
     [letter] = project.failures()
     assert json.dumps(letter).count("a.csv, line 15002: it has 3 cells") == 1
+
+
+def test_a_split_of_wide_rows_has_few_of_them():
+    data = (",".join(f"c{number}" for number in range(2000)) + "\n" + ("x" + "," * 1999 + "\n") * 600).encode()
+    splits = [
+        each for each in attach_context(CSVFileHandler()).read_splits(io.BytesIO(data), "t") if isinstance(each, Split)
+    ]
+    assert 0 < max(each.part.records for each in splits) < 40
+
+
+@pytest.mark.parametrize("rows", [3_000, 30_000], ids=["whole", "in ranges"])
+def test_a_file_that_is_deleted_during_the_run_is_read_whole_and_its_dead_letter_keeps_its_record(project, rows):
+    project.write("in/a.csv", "id,text\n" + "".join(f"k{number},text number {number}\n" for number in range(rows)))
+    project.write(
+        "parts.py",
+        f"""
+        from pathlib import Path
+        from lucille import Stage
+
+        class Delete(Stage):
+            def process_document(self, doc):
+                Path("in/a.csv").unlink(missing_ok=True)
+                if doc.id == "k{rows - 100}":
+                    raise ValueError("no")
+        """,
+    )
+    project.write(
+        "lucille.conf",
+        """
+        connectors: [{class: FileConnector, paths: [in], fileHandlers.csv.idField: id, pipeline: main}]
+        pipelines: [{name: main, stages: [{class: parts.Delete}]}]
+        indexer.type: JSONL, jsonl.path: out.jsonl, worker.threads: 2
+        """,
+    )
+    assert project.lucille("run").returncode == 3
+    assert len(project.indexed()) == rows - 1
+    assert [letter["document"]["text"] for letter in project.failures()] == [f"text number {rows - 100}"]

@@ -142,7 +142,7 @@ def test_after_a_small_file_only_a_huge_one_or_a_streak_goes_to_the_lanes(write)
 
 
 def test_a_splits_version_changes_with_its_readers():
-    *_, split = attach_context(CSVFileHandler()).read_splits(io.BytesIO(table(range(6000)).encode()), "a.csv", None)
+    *_, split = attach_context(CSVFileHandler()).read_splits(io.BytesIO(table(range(6000)).encode()), "a.csv")
     versions = [with_readers(split, readers).version for readers in (["everyone"], ["everyone"], ["user:ann"])]
     assert split.version != versions[0] == versions[1] != versions[2]
 

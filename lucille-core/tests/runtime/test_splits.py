@@ -20,6 +20,11 @@ COMPONENTS = """
             if trouble == "kills a lane" and os.getpid() != self.runner and not Path("killed").exists():
                 Path("killed").touch()
                 os._exit(1)
+            if trouble == "always kills":
+                os._exit(1)
+            if trouble == "repeats an object":
+                yield from [{"id": "same"}] * 50
+                return
             context.count("pages")
             for line in range(50):
                 if line == 20 and trouble == "raises":
@@ -82,7 +87,12 @@ def test_the_lanes_read_them_and_the_output_keeps_its_order(project, run):
 
 @pytest.mark.parametrize(
     ("trouble", "lost", "reason"),
-    [("raises", 30, "cannot read page 3: the disk is failing"), ("has no id", 1, 'has no text in "id"')],
+    [
+        ("always kills", 50, "cannot read page 3: its lane exited with code 1"),
+        ("repeats an object", 50, "make a new one"),
+        ("raises", 30, "cannot read page 3: the disk is failing"),
+        ("has no id", 1, 'has no text in "id"'),
+    ],
 )
 def test_trouble_in_a_split_is_one_failure(project, run, trouble, lost, reason):
     project.write("trouble", trouble)

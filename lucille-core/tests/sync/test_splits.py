@@ -136,3 +136,24 @@ def test_documents_that_a_failing_split_did_not_reach_are_never_taken_for_gone(j
     for _ in range(2):
         assert job.run("partial").failed == 1
         assert set(job.engine.texts()) == {"a", "b"}
+
+
+class VersionedPages(Connector):
+    def execute(self, publisher):
+        for path in sorted(Path("data").iterdir()):
+            publisher.publish_split(Page(name=str(path), size=100, version=json.loads(path.read_text())["text"]))
+        publisher.listing_complete()
+
+
+def test_a_split_is_not_taken_for_another_of_the_same_version(job):
+    job.connector = {"class": VersionedPages, "sync": {}}
+    job.write("b", {"id": "b", "text": "2"})
+    for version in "12":
+        job.write("a", {"id": "a", "text": version})
+        job.run()
+    assert (job.calls, job.engine.texts()) == (["a"], {"a": "2", "b": "2"})
+
+
+def test_a_version_must_be_text():
+    with pytest.raises(TypeError, match=r"a split's version must be a string, not 1\.5"):
+        Page(name="a", size=1, version=1.5)

@@ -36,7 +36,7 @@ def read(content, **settings):
     """The handler's records, which must also be those that its splits give in another process."""
     handler = attach_context(ParquetFileHandler(**settings))
     records = list(handler.read(Pipe(content), "rows.parquet"))
-    splits = pickle.loads(pickle.dumps(list(handler.read_splits(Pipe(content), "rows.parquet", None))))
+    splits = pickle.loads(pickle.dumps(list(handler.read_splits(Pipe(content), "rows.parquet"))))
     in_lanes = [record for split in splits for record in split.read(handler.context)]
     assert in_lanes == [getattr(record, "fields", record) for record in records]
     return records
@@ -111,7 +111,7 @@ def test_a_subclass_still_sees_each_record():
         def read(self, stream, source):
             return (doc for doc in super().read(stream, source) if int(doc.id) % 2)
 
-    found = attach_context(Odd()).read_splits(Pipe(parquet({"id": [1, 2, 3]})), "rows.parquet", None)
+    found = attach_context(Odd()).read_splits(Pipe(parquet({"id": [1, 2, 3]})), "rows.parquet")
     assert [doc.id for doc in found] == ["1", "3"]
 
 

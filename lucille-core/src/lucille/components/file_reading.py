@@ -1,13 +1,12 @@
 """What file handlers, and connectors that read named files, have in common."""
 
-import io
 import math
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated, BinaryIO
@@ -47,17 +46,6 @@ def seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
         yield copy
 
 
-def local_path_of(stream: BinaryIO) -> str | None:
-    """The path at which another process can read the same bytes, for a regular file that was just opened."""
-    if not (type(stream) is io.BufferedReader and isinstance(stream.name, str)):
-        return None
-    path = Path(stream.name).resolve()  # To a lane, /dev/stdin is another file.
-    with suppress(OSError):
-        if path.is_file() and os.path.samestat(path.stat(), os.fstat(stream.fileno())) and stream.tell() == 0:
-            return str(path)
-    return None
-
-
 def publish_file(
     publisher: Publisher,
     handler: FileHandler,
@@ -66,7 +54,6 @@ def publish_file(
     on_confirmed: Callable[[], object] | None = None,
     on_failed: Callable[[], object] | None = None,
     leaves_source: bool = False,
-    stays: bool = False,
 ) -> None:
     """Publishes the records of one file as one item, which sync skips while the file is unchanged.
 
@@ -74,8 +61,7 @@ def publish_file(
     to its end raises ConnectorError. A local file that changes while it is read counts as a failure.
 
     The actions are those of `Item`, and do not run for a file that has changed since it was opened. `leaves_source`
-    says that `on_confirmed` takes the file away. `stays` says that nothing else does during the run, so that the
-    lanes can read its parts for themselves.
+    says that `on_confirmed` takes the file away.
     """
     try:
         stream = handler.context.open(location)
@@ -101,9 +87,8 @@ def publish_file(
             if not item.changed:
                 _claim_ids(handler, location)
                 return
-            read: Callable[[], Iterator[_Record]] = partial(handler.read_packed, stream, location)
-            if publisher.smallest_split < math.inf:
-                read = partial(handler.read_splits, stream, location, local_path_of(stream) if stays else None)
+            reader = handler.read_splits if publisher.smallest_split < math.inf else handler.read_packed
+            read: Callable[[], Iterator[_Record]] = partial(reader, stream, location)
             with closing(_read(read, location, opened)) as records:
                 for record in records:
                     publisher.publish_record(record)

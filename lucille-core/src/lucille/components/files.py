@@ -37,13 +37,11 @@ class FileHandler(Component):
         self.claim_ids(source)
         return self.read(stream, source)
 
-    def read_splits(
-        self, stream: BinaryIO, source: str, path: str | None
-    ) -> Iterator[Document | Rejected | Packed | Split]:
+    def read_splits(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed | Split]:
         """What connectors call where lanes can read. A handler that can cut a file without parsing it yields `Split`.
 
-        `path` names the local file that `stream` reads from its start, if it stays there until its documents have
-        ended. Otherwise it is None, and a split must carry its bytes.
+        The stream is at its start. Where `HeldFile.of(stream)` gives a file, a split can refer to a range of it.
+        Otherwise a split must carry its bytes.
         """
         return self.read_packed(stream, source)
 

@@ -52,14 +52,21 @@ class Split(ABC):
     size: int
     """About how many bytes its records have. They count towards `publisher.maxPendingBytes`."""
     version: str | None = None
-    """Anything that changes when its records do, such as a digest of its bytes and of the settings that shape them.
+    """A text that changes when its records do, such as a digest of its bytes and of the settings that shape them.
 
-    Sync does not read a split whose version it has confirmed in the same item.
+    Sync does not read a split whose name and version it has confirmed in the same item.
     """
     concurrent_reads: int = 1
     """How many splits like it are worth reading at once, where reading is mostly waiting."""
     failure_id: str | None = None
     """The id under which it fails, if that is not its name."""
+
+    def __post_init__(self) -> None:
+        kinds = {"name": str, "size": int, "version": str | None, "concurrent_reads": int, "failure_id": str | None}
+        for name, kind in kinds.items():
+            if not isinstance(value := getattr(self, name), kind):
+                wanted = "a whole number" if kind is int else "a string"
+                raise TypeError(f"a split's {name} must be {wanted}, not {value!r}")
 
     @abstractmethod
     def read(self, context: Context) -> Iterable[Document | dict[str, Any] | Rejected]:
@@ -112,6 +119,8 @@ def read_in_parts(split: Split, context: Context) -> Generator[SplitContents, No
 
 
 def _all_checked(found: list[Any], split: Split) -> list[dict[str, Any] | Rejected]:
+    if len(found) > 1 and found[0] is found[1] and not isinstance(found[0], Rejected):
+        return [Rejected(split.name, f"{split.name} yields one object again and again: make a new one for each record")]
     return found if _are_all_fields(found) else [_checked(each, split) for each in found]
 
 

@@ -57,7 +57,7 @@ class ConnectorRun(WatchedRun):
         self._events = Events()
         self._outbox = Outbox(self._transport, session.config.publisher, self._events)
         source = Source(config.name, connector.storages if isinstance(connector, ReadsFiles) else {})
-        self._splits = PendingSplits(self._transport, source, session.config.publisher, self._stopping)
+        self._splits = PendingSplits(self._transport, source, session.config.publisher, self._stopping, self._drain)
         if not self._transport.indexes_elsewhere:  # Else only the processes that run the stages know their figures.
             result.stages = [StageResult(name) for name in config.pipeline.stages]
         # The source must not be told that it is done while the output file may still be given up.

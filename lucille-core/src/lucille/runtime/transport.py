@@ -8,7 +8,7 @@ from lucille.config.run_config import RunConfig
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.survey import Errand, ErrandDone, Survey, Surveyed
+from lucille.runtime.protocol.survey import Errand, ErrandDone, LaneDied, Survey, SurveyAnswer
 from lucille.state.ledger.rows import Address
 
 
@@ -67,11 +67,11 @@ class Transport(ABC):
     def submit(self, batch: Batch) -> None:
         """Takes a batch, without waiting."""
 
-    def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
+    def survey(self, order: Survey, answer: Callable[[SurveyAnswer], None]) -> None:
         """Has a lane read a split, without waiting. It answers once: with None if the runner must read it instead."""
         answer(None)
 
-    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | None], None]) -> None:
+    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | LaneDied | None], None]) -> None:
         """The same for a call that a connector leaves to the lanes."""
         answer(None)
 

@@ -34,12 +34,10 @@ class ParquetFileHandler(FileHandler):
         for rows in self._rows(stream, source):
             yield from rows.documents()
 
-    def read_splits(
-        self, stream: BinaryIO, source: str, path: str | None
-    ) -> Iterator[Document | Rejected | Packed | Split]:
+    def read_splits(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed | Split]:
         own = type(self)
         if own.read is not ParquetFileHandler.read or own.read_packed is not FileHandler.read_packed:
-            return super().read_splits(stream, source, path)  # A subclass wants to see each record.
+            return super().read_splits(stream, source)  # A subclass wants to see each record.
         self.claim_ids(source)
         return slices_of(self._rows(stream, source), self.context)
 

@@ -46,7 +46,6 @@ class CSVConnector(Connector, CSVOptions):
                 on_confirmed=to_done,
                 on_failed=to_errors,
                 leaves_source=bool(to_done),
-                stays=not to_errors,
             )
         except ConnectorError:
             if to_errors:

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
-from lucille import Context, Document, FileInfo, LucilleError, Rejected, local_path_of
+from lucille import Context, Document, FileInfo, LucilleError, Rejected
 from lucille.builtin.connectors.archives import Allowance, Opener, gunzip, tar_entries, zip_entries
 from lucille.builtin.connectors.file_document import CONTENT, describe_file, doc_id_of, explain, load_content
 from lucille.builtin.connectors.file_filter import FileFilter
@@ -61,8 +61,7 @@ class FileReader:
                     reading.claimants.append(file.uri)
                 with open_file() as stream:
                     if file.size >= self.smallest_split:
-                        stays = not is_entry and file.uri.startswith("file:")
-                        yield from handler.read_splits(stream, file.uri, local_path_of(stream) if stays else None)
+                        yield from handler.read_splits(stream, file.uri)
                     else:
                         yield from handler.read_packed(stream, file.uri)
             else:

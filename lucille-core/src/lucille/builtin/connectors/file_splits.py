@@ -3,11 +3,23 @@
 import random
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
-from lucille import Context, Document, FileHandler, FileInfo, LucilleError, Rejected, SourceChanged, Split, Storage
+from lucille import (
+    Context,
+    Document,
+    FileHandler,
+    FileInfo,
+    HeldFile,
+    LucilleError,
+    Rejected,
+    SourceChanged,
+    Split,
+    Storage,
+)
 from lucille.builtin.connectors.file_document import CONTENT, describe_file, explain, load_content
 from lucille.builtin.connectors.file_reader import FileReader
 
@@ -26,6 +38,8 @@ class _WholeFile(Split):
     """It fails under the id of the file's document, as a file that the connector reads does."""
 
     file: FileInfo
+    held: HeldFile | None
+    """With it, a local file can be read again, as for a dead letter, after it is gone."""
 
     def read(self, context: Context) -> _Records:
         storage: Storage = context.storage(self.file.uri)
@@ -39,8 +53,12 @@ class _WholeFile(Split):
     def _records(self, storage: Storage, context: Context) -> _Records:
         raise NotImplementedError
 
+    def _open(self, storage: Storage) -> BinaryIO:
+        return storage.open(self.file.uri) if self.held is None else self.held.open()
+
     def _check_unchanged(self, storage: Storage) -> None:
-        if has_changed(storage, self.file):
+        is_elsewhere = self.held is not None and not self.held.is_at_its_path()  # What was read of it is then whole.
+        if not is_elsewhere and has_changed(storage, self.file):
             raise SourceChanged(changed_while_read(self.file))
 
 
@@ -52,7 +70,7 @@ class _FileContent(_WholeFile):
     max_content_bytes: int
 
     def _records(self, storage: Storage, context: Context) -> _Records:
-        content = load_content(partial(storage.open, self.file.uri), self.file.size, self.max_content_bytes)
+        content = load_content(partial(self._open, storage), self.file.size, self.max_content_bytes)
         yield describe_file(self.file, self.id_prefix) | {CONTENT: content}
 
 
@@ -67,7 +85,7 @@ class _FileRecords(_WholeFile):
         # A handler need not be safe for threads, so each has its own.
         key = (context, threading.get_ident(), repr(self.handler_block))
         handler = context.shared(key, partial(context.create, FileHandler, self.handler_block))
-        with storage.open(self.file.uri) as stream:
+        with self._open(storage) as stream:
             yield from handler.read_whole(stream, self.file.uri, self.seed)
 
 
@@ -80,6 +98,7 @@ class FileSplits:
 
     def __init__(self, reader: FileReader, storage: Storage, smallest_split: int) -> None:
         self._reader = reader
+        self._storage = storage
         self._smallest_split = smallest_split
         self._smallest_content = SMALLEST_DOWNLOAD if storage.concurrent_reads > 1 else SMALLEST_CONTENT
         self._concurrent_reads = storage.concurrent_reads
@@ -101,6 +120,7 @@ class FileSplits:
             "size": max(file.size, self._smallest_split),  # A small file may be slow to parse.
             "concurrent_reads": self._concurrent_reads,
             "file": file,
+            "held": self._hold(file),
         }
         if block := reader.handlers.find_block(file.name):
             return _FileRecords(**common, handler_block=block, seed=self._seeds.getrandbits(128))
@@ -109,6 +129,14 @@ class FileSplits:
     def end_streak(self) -> None:
         """Notes a file that is no split, such as an unchanged one."""
         self._streak = 0
+
+    def _hold(self, file: FileInfo) -> HeldFile | None:
+        """A file that cannot be opened, or is no longer the one that was listed, is left for the lane to explain."""
+        if not file.uri.startswith("file:"):
+            return None
+        with suppress(OSError, LucilleError), self._storage.open(file.uri) as stream:
+            return None if has_changed(self._storage, file) else HeldFile.of(stream)
+        return None
 
     def _pays(self, file: FileInfo) -> bool:
         reader = self._reader

@@ -28,5 +28,5 @@ class JSONConnector(Connector):
         return [Path(to_path(self.json_path))]
 
     def execute(self, publisher: Publisher) -> None:
-        publish_file(publisher, self._handler, self.json_path, stays=True)
+        publish_file(publisher, self._handler, self.json_path)
         publisher.listing_complete()

@@ -4,19 +4,21 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, pairwise, takewhile
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from lucille import Context, SourceChanged
+from lucille import Context, HeldFile, SourceChanged
 from lucille.builtin.file_handlers.blocks import LONGEST_RAW_LINE, Block, count_lines, raw_blocks
 from lucille.builtin.file_handlers.text import LongLine, read_pieces
 
 PART_RECORDS = 900
 """A part ends with the block that brings it to this many records, or to `PART_BYTES`."""
 PART_BYTES = 2**20
+_PART_VALUES = 25_000
+"""Or to about this many values, as short ones take fifty times their bytes once they are parsed."""
+_SAMPLE_BYTES = 4096
 STRETCH_BYTES = 8 * 2**20
 """How much of a local file one lane cuts at a time."""
 
@@ -26,6 +28,8 @@ class LineCounter:
 
     def __init__(self) -> None:
         self.lines = self.records = 0
+        self.separator = b","
+        """What stands between two values."""
         self.is_in_record = False
         """Whether the text so far ends within a record."""
 
@@ -42,20 +46,17 @@ class Part:
     lines: int
     records: int
     digest: bytes
-    path: str = ""
+    file: HeldFile | None = None
     offset: int = 0
-    data: bytes | None = None
+    data: bytes = b""
 
     def read(self, source: str) -> bytes:
         """Raises SourceChanged if the file no longer has these bytes. One that has only grown still does."""
-        if self.data is not None:
+        if self.file is None:
             return self.data
-        try:
-            with Path(self.path).open("rb") as file:
-                file.seek(self.offset)
-                data = file.read(self.size)
-        except FileNotFoundError:
-            data = b""
+        with self.file.open() as stream:
+            stream.seek(self.offset)
+            data = stream.read(self.size)
         if _digest([data]) != self.digest:
             raise SourceChanged(f"{source} changed while it was read, so the next run reads it again")
         return data
@@ -64,13 +65,13 @@ class Part:
 class Cutter:
     """Gives out a file's blocks in order: as parts where it can, and the others as text, for the handler to parse.
 
-    The blocks are those of `stream`. With the `path` of its file, the lanes find the parts, and the stream skips them.
+    The blocks are those of `stream`. With its `file`, the lanes find the parts, and the stream skips them.
     """
 
-    def __init__(self, blocks: Iterator[Block | LongLine], stream: BinaryIO, path: str | None) -> None:
+    def __init__(self, blocks: Iterator[Block | LongLine], stream: BinaryIO, file: HeldFile | None) -> None:
         self._blocks = blocks
         self._stream = stream
-        self._path = path
+        self._file = file
         self._given_back: deque[Block | LongLine | Exception] = deque()
         self._uncut = 0
         """How many blocks go as text before another part is tried."""
@@ -92,9 +93,9 @@ class Cutter:
     def parts(self, new_counter: Callable[[], LineCounter], context: Context) -> Iterator[Part]:
         """Call it where a record ends with its block. It stops before the next block that must go as text."""
         while not self._uncut:
-            if self._path is not None and not self._has_asked_lanes and (offset := self._next_offset()) is not None:
+            if self._file is not None and not self._has_asked_lanes and (offset := self._next_offset()) is not None:
                 self._has_asked_lanes = True
-                yield from self._cut_in_lanes(self._path, offset, new_counter, context)
+                yield from self._cut_in_lanes(self._file, offset, new_counter, context)
             if (part := self.cut(new_counter())) is None:
                 return
             yield part
@@ -102,7 +103,7 @@ class Cutter:
     def cut(self, counter: LineCounter) -> Part | None:
         """The next blocks, up to the end of a record. If none ends in time, they are all left to go as text."""
         blocks: list[Block] = []
-        size = 0
+        size = values = 0
         while (block := self._next()) is not None:
             # A line that may be past a limit, or has no line end, needs the handler's care.
             if not (isinstance(block, Block) and len(block.data) < LONGEST_RAW_LINE and block.data.endswith(b"\n")):
@@ -111,7 +112,8 @@ class Cutter:
             blocks.append(block)
             counter.add(block.data)
             size += len(block.data)
-            is_full = counter.records >= PART_RECORDS or size >= PART_BYTES
+            values += _estimate_values(block.data, counter.separator)
+            is_full = counter.records >= PART_RECORDS or size >= PART_BYTES or values >= _PART_VALUES
             if (is_full and not counter.is_in_record) or size >= 4 * PART_BYTES:
                 break
         if counter.is_in_record or not blocks:
@@ -120,26 +122,24 @@ class Cutter:
             return None
         pieces = [block.data for block in blocks]
         part = partial(Part, size, counter.lines, counter.records, _digest(pieces))
-        if self._path is None or (offset := blocks[0].offset) is None or blocks[-1].offset is None:
+        if self._file is None or (offset := blocks[0].offset) is None or blocks[-1].offset is None:
             return part(data=b"".join(pieces))
-        return part(self._path, offset)
+        return part(self._file, offset)
 
     def _cut_in_lanes(
-        self, path: str, offset: int, new_counter: Callable[[], LineCounter], context: Context
+        self, file: HeldFile, offset: int, new_counter: Callable[[], LineCounter], context: Context
     ) -> Iterator[Part]:
         """Each lane takes it that its stretch starts with a record. The stretch before shows whether that is so."""
-        status = os.fstat(self._stream.fileno())
-        cut = partial(_cut_stretch, path, status, new_counter)
-        stretches = [
-            _Stretch(*each) for each in pairwise([*range(offset, status.st_size, STRETCH_BYTES), status.st_size])
-        ]
+        size = os.fstat(self._stream.fileno()).st_size
+        cut = partial(_cut_stretch, file, new_counter)
+        stretches = [_Stretch(*each) for each in pairwise([*range(offset, size, STRETCH_BYTES), size])]
         found = context.map_in_lanes(cut, stretches) if len(stretches) > 1 else map(cut, stretches)
         for stretch, parts in zip(stretches, found, strict=True):
             if not parts or parts[0].offset != offset:
                 parts = cut(_Stretch(offset, stretch.end))
             if not parts:
                 break
-            yield from parts
+            yield from (replace(part, file=file) for part in parts)  # A lane's copy does not keep the file open.
             offset = parts[-1].offset + parts[-1].size
         self._stream.seek(offset)
         self._given_back.clear()
@@ -169,21 +169,17 @@ class _Stretch(NamedTuple):
     end: int
 
 
-def _cut_stretch(
-    path: str, status: os.stat_result, new_counter: Callable[[], LineCounter], stretch: _Stretch
-) -> list[Part]:
+def _cut_stretch(file: HeldFile, new_counter: Callable[[], LineCounter], stretch: _Stretch) -> list[Part]:
     """The parts up to the first thing that is in the way, which the handler then meets in its own stream."""
     try:
-        with Path(path).open("rb") as file:
-            if not os.path.samestat(os.fstat(file.fileno()), status):
-                return []
-            end, start = _line_start(file, stretch.end), _line_start(file, stretch.start)
+        with file.open() as stream:
+            end, start = _line_start(stream, stretch.end), _line_start(stream, stretch.start)
             if start is None:
                 return []
-            pieces = read_pieces(file, (end or stretch.end) - start)
-            cutter = Cutter(raw_blocks(pieces, start), file, path)
+            pieces = read_pieces(stream, (end or stretch.end) - start)
+            cutter = Cutter(raw_blocks(pieces, start), stream, file)
             parts = iter(lambda: cutter.cut(new_counter()), None)
-            return list(takewhile(lambda part: part.data is None, parts))
+            return list(takewhile(lambda part: part.file is not None, parts))
     except OSError:
         return []
 
@@ -192,6 +188,10 @@ def _line_start(file: BinaryIO, offset: int) -> int | None:
     """Moves to the first line that starts at or after an offset, unless the line before it is very long."""
     file.seek(offset - 1)
     return file.tell() if file.readline(LONGEST_RAW_LINE).endswith(b"\n") else None
+
+
+def _estimate_values(data: bytes, separator: bytes) -> int:
+    return data.count(separator, 0, _SAMPLE_BYTES) * len(data) // min(len(data), _SAMPLE_BYTES)
 
 
 def _digest(pieces: Iterable[bytes]) -> bytes:

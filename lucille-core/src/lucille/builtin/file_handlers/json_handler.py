@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import tee
 from typing import BinaryIO, ClassVar
 
-from lucille import ConfigError, Document, Encoding, FileHandler, Packed, Rejected, Split
+from lucille import ConfigError, Document, Encoding, FileHandler, HeldFile, Packed, Rejected, Split
 from lucille.builtin.file_handlers.blocks import read_blocks, reads_as
 from lucille.builtin.file_handlers.cutting import Cutter
 from lucille.builtin.file_handlers.json_lines import split_lines
@@ -52,17 +52,15 @@ class JsonFileHandler(FileHandler):
         texts = split_records(decode_chunks(read_pieces(stream), self.encoding))
         yield from self._parser.parse(texts, source, self._count)
 
-    def read_splits(
-        self, stream: BinaryIO, source: str, path: str | None
-    ) -> Iterator[Document | Rejected | Packed | Split]:
+    def read_splits(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed | Split]:
         if not reads_as(self, JsonFileHandler):
-            yield from super().read_splits(stream, source, path)
+            yield from super().read_splits(stream, source)
             return
         pieces, probe = tee(read_pieces(stream))
         has_lines = starts_json_lines(next(decode_chunks(probe, self.encoding), ""))
         del probe  # Or all pieces would be kept for it.
         if has_lines:
-            cutter = Cutter(read_blocks(pieces, self.encoding), stream, path)
+            cutter = Cutter(read_blocks(pieces, self.encoding), stream, HeldFile.of(stream))
             yield from split_lines(cutter, self._parser, source, self.fingerprint(), self.context)
         else:
             yield from self._parser.parse(ValueSplitter(decode_chunks(pieces, self.encoding)), source, self._count)

@@ -6,7 +6,7 @@ from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.batch import Batch
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.survey import Errand, ErrandDone, Survey, Surveyed
+from lucille.runtime.protocol.survey import Errand, ErrandDone, LaneDied, Survey, SurveyAnswer
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.read import Fingerprint
 
@@ -55,11 +55,11 @@ class _Loan(Transport):
         self._lanes.submit(batch)
         self.job, self.batch_size = self._lanes.job, self._lanes.batch_size
 
-    def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
+    def survey(self, order: Survey, answer: Callable[[SurveyAnswer], None]) -> None:
         self._lanes.survey(order, answer)
         self.job = self._lanes.job
 
-    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | None], None]) -> None:
+    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | LaneDied | None], None]) -> None:
         self._lanes.run_errand(errand, answer)
 
     def wait_for_room(self) -> None:

@@ -11,6 +11,7 @@ from lucille.components.stage import takes_batches
 from lucille.errors import RunStopped
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.lanes.batch_sizing import BatchSizer, CallBatchSizer
+from lucille.runtime.lanes.child_ids import ChildIds
 from lucille.runtime.lanes.growth import Growth
 from lucille.runtime.lanes.host import Death, Host, Scheduler
 from lucille.runtime.lanes.id_filter import IdFilter
@@ -38,7 +39,7 @@ from lucille.runtime.protocol.messages import (
     Report,
     Stopped,
 )
-from lucille.runtime.protocol.survey import Errand, ErrandDone, Survey, Surveyed
+from lucille.runtime.protocol.survey import Errand, ErrandDone, LaneDied, Survey, SurveyAnswer, Surveyed
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.rows import Address
 
@@ -70,8 +71,9 @@ class LocalTransport(Transport):
         self._plans: list[StagePlan] = []
         self._surveys = Surveys()
         self._id_filter = IdFilter()
+        self._child_ids = ChildIds()
         self._growth = Growth(self, job.may_grow_to or job.lanes)
-        self._keeps_to_one_lane = False
+        self._keeps_to_one_lane = self._has_raced = False
         self.indexer_seconds = 0.0
         self._output = OrderedOutput(
             self._write,
@@ -123,17 +125,17 @@ class LocalTransport(Transport):
             self._queue.append(batch)
             self._dispatch()
 
-    def survey(self, order: Survey, answer: Callable[[Surveyed | None], None]) -> None:
+    def survey(self, order: Survey, answer: Callable[[SurveyAnswer], None]) -> None:
         with self._changed:
             ready = [lane for process in self._processes if not process.unready for lane in process.lanes]
-            ready = ready[:1] if self._keeps_to_one_lane else ready
-            if self._abandoned or self._closed or not ready:
+            ready = self._lanes[:1] if self._keeps_to_one_lane else ready or self._lanes
+            if self._abandoned or self._closed:
                 answer(None)
             else:
                 lane = self._surveys.assign(order, answer, ready)
                 self._process_of(lane.number).host.send(lane.number, order)
 
-    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | None], None]) -> None:
+    def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | LaneDied | None], None]) -> None:
         with self._changed:
             ready = [lane for process in self._processes if not process.unready for lane in process.lanes]
             # Beside a single process of lanes, the runner has a core to spare.
@@ -246,12 +248,23 @@ class LocalTransport(Transport):
             if self.job.lanes > 1:
                 log.info("The rest of the run goes through one lane, as %s.", reason)
 
-    def _check_children(self, batch: Batch, claims: Claims) -> None:
-        """Lanes keep the order of each published id, but not that of a child's id which two parents may share."""
-        if self.job.may_grow_to and not self.job.writes_in_runner and not self._keeps_to_one_lane:
-            ids = batch.ids
-            if any(each.is_child and not each.id.startswith(ids[each.position]) for each in claims.claims):
-                self._keep_to_one_lane("children have ids of their own, so those of two documents may be the same")
+    @property
+    def _watches_children(self) -> bool:
+        return bool(self.job.may_grow_to) and not self.job.writes_in_runner
+
+    def _check_children(self, lane: LaneQueue, batch: Batch, claims: Claims) -> None:
+        if not self._watches_children:
+            return
+        if any(each.is_child and not each.id.startswith(batch.ids[each.position]) for each in claims.claims):
+            self._keep_to_one_lane("children have ids of their own, so those of two documents may be the same")
+        if clash := self._child_ids.note_claims(batch, lane.number, claims.claims):
+            self._keep_to_one_lane(f'a child and another document have the same id, "{clash.id}"')
+            if clash.has_raced and not self._has_raced:
+                self._has_raced = True
+                self.listener.report_problem(
+                    f'Two lanes wrote to "{clash.id}" at once, as a child has the same id as another document, so the'
+                    " index may have the earlier one. Give them different ids, or run again with worker.threads: 1."
+                )
 
     # Dispatching, always under the lock
 
@@ -262,11 +275,18 @@ class LocalTransport(Transport):
     def _dispatch(self) -> None:
         if self._abandoned or self._closed:
             return
-        lanes = self._lanes[:1] if self._keeps_to_one_lane else self._lanes
         is_ordered = self.job.writes_in_runner
         by_id = None if is_ordered else self._id_filter
         while self._queue and not self._held_by_barrier() and not self._output.is_full:
             batch = self._queue[0]
+            if (
+                self._watches_children
+                and not self._keeps_to_one_lane
+                and (shared := self._child_ids.shared_with(batch))
+            ):
+                self._keep_to_one_lane(f'a child and a document have the same id, "{shared}"')
+                continue
+            lanes = self._lanes[:1] if self._keeps_to_one_lane else self._lanes
             if not (parts := choose_lanes(batch, lanes, self._surveys.holder_of(batch), by_id)):
                 break
             self._surveys.note_dispatched(batch)
@@ -274,6 +294,8 @@ class LocalTransport(Transport):
                 self._output.expect(batch.number)
             for lane, part in parts.items():
                 lane.add(part)
+                if self._watches_children:
+                    self._child_ids.note_dispatched(part, lane.number)
             self._barrier_in_flight = self._queue.popleft().is_barrier
         flush = self._held_by_barrier() if self._queue else self._flushing
         for process in self._processes:
@@ -312,7 +334,7 @@ class LocalTransport(Transport):
         with self._changed:
             found = self._find(claims.number)
             assert found is not None
-            self._check_children(found[1].batch, claims)
+            self._check_children(found[0], found[1].batch, claims)
         return self.listener.claim(found[1].batch, claims.claims)
 
     def _note_progress(self, report: Ready | Accepted | Processed | Receipt) -> None:
@@ -330,6 +352,8 @@ class LocalTransport(Transport):
         lane.leave_backlog(assignment)
         if isinstance(report, Receipt):
             del lane.delivered[report.number]
+            if self._watches_children:
+                self._child_ids.note_settled([report.number])
             if not assignment.handed_over:
                 self._deaths_in_a_row = 0
                 self.indexer_seconds += report.indexer_seconds
@@ -358,7 +382,8 @@ class LocalTransport(Transport):
             reason = self._why_give_up(process, death)
             if reason is None:
                 log.warning("A lane %s. Starting another, which gets its documents again.", death.cause)
-                self._surveys.give_up(process.lanes)
+                self._surveys.give_up(process.lanes, LaneDied(death.cause))
+                self._child_ids.note_settled([number for lane in process.lanes for number in lane.delivered])
                 if death.lacked_memory:
                     self._keep_to_one_lane("a lane ran out of memory")
                 self._account_for(requeue(process, death, list(self.job.stages)))

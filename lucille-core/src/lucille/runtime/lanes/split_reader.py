@@ -12,6 +12,7 @@ from lucille.components.context import Context
 from lucille.components.counters import batch_counters
 from lucille.components.records import Rejected, SplitContents, read_split
 from lucille.document import ID
+from lucille.log_masking import muting_logs
 from lucille.plugins.context import Blueprint, release
 from lucille.plugins.environment import Environment
 from lucille.runtime.protocol.survey import FromSplit, Source, Survey, Surveyed
@@ -68,7 +69,8 @@ class SplitReader:
         order = batch.survey
         with self._lock:  # Batches come in order, so what is left of much earlier splits has gone to other processes.
             self._held = {number: held for number, held in self._held.items() if number >= order.number - 1}
-        contents, _ = self._read(order)  # The survey has counted already.
+        with muting_logs():
+            contents, _ = self._read(order)  # The survey has logged and counted already.
         found: list[Any] = contents.records[: batch.count]
         if contents.has_changed or len(found) < batch.count or _checksum(_ids_of(found)) != batch.checksum:
             changed = f"{order.split.name} changed while it was read, so the next run reads it again"

@@ -143,6 +143,7 @@ class ProcessHost:
         return []
 
     def _write(self, channel: Channel, outbox: queue.SimpleQueue[object]) -> None:
+        message: object = None
         try:
             channel.send(self._setup)
             while (message := outbox.get()) is not None:
@@ -152,7 +153,7 @@ class ProcessHost:
         except MemoryError:
             self._out_of_memory.set()
         except Exception as error:
-            self._scheduler.report(Failed(f"cannot send a batch to a lane: {describe_error(error)}"))
+            self._scheduler.report(Failed(f"cannot send {_describe_order(message)} to a lane: {describe_error(error)}"))
 
     def _read(self, channel: Channel) -> None:
         try:
@@ -182,6 +183,15 @@ class ProcessHost:
                 self._outbox.put(Granted(message.number, displaced))
             else:
                 self._scheduler.report(message)
+
+
+def _describe_order(message: object) -> str:
+    match message:
+        case (_, Survey(split=split)):
+            return f'the split "{split.name}", which must be picklable,'
+        case (_, Errand()):
+            return "a call of map_in_lanes, which must be picklable,"
+    return "a batch"
 
 
 def _describe_exit(code: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lucille.runtime.lanes.lane_queues import LaneQueue
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Batch
-from lucille.runtime.protocol.survey import Errand, ErrandDone, FromSplit, Survey, Surveyed
+from lucille.runtime.protocol.survey import Errand, ErrandDone, FromSplit, LaneDied, Survey, SurveyAnswer, Surveyed
 
 _REMEMBERED_A_LANE = 4
 
@@ -19,7 +19,7 @@ class Surveys:
         self._holders: dict[int, LaneQueue] = {}
         self._is_reading_remotely = False
 
-    def assign(self, order: Survey, answer: Callable[[Surveyed | None], None], lanes: list[LaneQueue]) -> LaneQueue:
+    def assign(self, order: Survey, answer: Callable[[SurveyAnswer], None], lanes: list[LaneQueue]) -> LaneQueue:
         """Picks the lane that has the least to do, counting the batches that its earlier splits will become."""
         # A split that sync finds unchanged never becomes a batch.
         while len(self._holders) >= max(_REMEMBERED_A_LANE * len(lanes), 2 * order.split.concurrent_reads):
@@ -37,7 +37,7 @@ class Surveys:
         return len(self._unanswered) > lanes and not self._is_reading_remotely
 
     def assign_errand(
-        self, errand: Errand, answer: Callable[[ErrandDone | None], None], lanes: list[LaneQueue]
+        self, errand: Errand, answer: Callable[[ErrandDone | LaneDied | None], None], lanes: list[LaneQueue]
     ) -> LaneQueue:
         reading = Counter(lane for lane, _ in self._unanswered.values())
         lane = min(lanes, key=lambda lane: lane.backlog + reading[lane])
@@ -48,12 +48,12 @@ class Surveys:
         if waiting := self._unanswered.pop(report.number, None):
             waiting[1](report)
 
-    def give_up(self, lanes: Collection[LaneQueue]) -> None:
-        """These lanes will not answer, so the runner reads their splits."""
+    def give_up(self, lanes: Collection[LaneQueue], death: LaneDied | None = None) -> None:
+        """These lanes will not answer."""
         for number, (lane, answer) in list(self._unanswered.items()):
             if lane in lanes:
                 del self._unanswered[number]
-                answer(None)
+                answer(death)
 
     def holder_of(self, batch: Batch) -> LaneQueue | None:
         """The lane that has this batch's records at hand, if the batch is the first of its split."""

@@ -52,6 +52,18 @@ class Surveyed:
 
 
 @dataclass(frozen=True)
+class LaneDied:
+    """The answer to a survey whose lane died first."""
+
+    cause: str
+    """It completes the sentence "The lane ..."."""
+
+
+SurveyAnswer = Surveyed | LaneDied | None
+"""None leaves the split to the runner."""
+
+
+@dataclass(frozen=True)
 class Errand:
     """The order to make a call for a connector, such as one that finds where a file can be cut."""
 

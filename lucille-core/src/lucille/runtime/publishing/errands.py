@@ -7,21 +7,21 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from lucille.runtime.protocol.survey import Errand, ErrandDone, order_numbers
+from lucille.runtime.protocol.survey import Errand, ErrandDone, LaneDied, order_numbers
 from lucille.runtime.transport import Transport
 
 
 def map_in_lanes(transport: Transport, function: Callable[[Any], Any], arguments: Iterable[Any]) -> Iterator[Any]:
     """Keeps one call under way for each lane. A call that no lane answers is made here, where its error belongs."""
     calls = (partial(function, argument) for argument in arguments)
-    under_way: deque[tuple[Callable[[], Any], queue.SimpleQueue[ErrandDone | None]]] = deque()
+    under_way: deque[tuple[Callable[[], Any], queue.SimpleQueue[ErrandDone | LaneDied | None]]] = deque()
     while True:
         for call in itertools.islice(calls, transport.job.lanes + 1 - len(under_way)):
-            answer = queue.SimpleQueue[ErrandDone | None]()
+            answer = queue.SimpleQueue[ErrandDone | LaneDied | None]()
             under_way.append((call, answer))
             transport.run_errand(Errand(next(order_numbers), call), answer.put)
         if not under_way:
             return
         own_call, answer = under_way.popleft()
         done = answer.get()
-        yield own_call() if done is None or done.has_failed else done.result
+        yield done.result if isinstance(done, ErrandDone) and not done.has_failed else own_call()

@@ -1,18 +1,17 @@
 """The splits that a connector has published, and whose records are not yet in the outbox."""
 
-import queue
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from lucille.components.records import Packed, Split
+from lucille.components.records import Packed, Rejected, Split, SplitContents
 from lucille.config.blocks import PublisherOptions
 from lucille.errors import RunStopped
-from lucille.runtime.lanes.split_reader import SplitReader
-from lucille.runtime.protocol.survey import FromSplit, Source, Survey, Surveyed, order_numbers
+from lucille.runtime.lanes.split_reader import SplitReader, summarize
+from lucille.runtime.protocol.survey import FromSplit, LaneDied, Source, Survey, SurveyAnswer, Surveyed, order_numbers
 from lucille.runtime.transport import Transport
 
 Admit = Callable[[Packed, Surveyed], None]
@@ -27,17 +26,38 @@ class _Turn:
 
     action: Callable[[], None]
     size: int | None = None
+    answer: "_Answer | None" = None
+    """That of the split's survey, if one was asked for ahead of its turn."""
+
+
+class _Answer:
+    def __init__(self) -> None:
+        self._has_come = threading.Event()
+        self._answer: SurveyAnswer = None
+
+    def put(self, answer: SurveyAnswer) -> None:
+        self._answer = answer
+        self._has_come.set()
+
+    def get(self) -> SurveyAnswer:
+        self._has_come.wait()
+        return self._answer
 
 
 class PendingSplits:
     """Has the lanes survey several splits side by side, and admits each in the order of publishing.
 
     Its own thread does the admitting, so that a split does not wait for its connector's next call. An error there is
-    raised in each later call.
+    raised in each later call. `drain` waits until no document is in flight.
     """
 
     def __init__(
-        self, transport: Transport, source: Source, options: PublisherOptions, stopping: threading.Event
+        self,
+        transport: Transport,
+        source: Source,
+        options: PublisherOptions,
+        stopping: threading.Event,
+        drain: Callable[[], object],
     ) -> None:
         self.turns: deque[_Turn] = deque()
         """It is empty when nothing is pending and nothing has failed."""
@@ -48,11 +68,12 @@ class PendingSplits:
         self._source = source
         self._options = options
         self._stopping = stopping
+        self._drain = drain
         self._reader = SplitReader(transport.job.environment)
         self._changed = threading.Condition()
         self._splits = self._bytes = 0
         self._error: BaseException | None = None
-        self._is_closed = False
+        self._is_closed = self._is_trying_a_suspect = False
         self._thread = threading.Thread(target=self._run, name="lucille-splits", daemon=True)
 
     def add(self, split: Split, unhashed_fields: frozenset[str] | None, admit: Admit, skip: Skip | None = None) -> None:
@@ -62,15 +83,18 @@ class PendingSplits:
         """
         most = max(_SPLITS_A_LANE * self._transport.job.lanes, split.concurrent_reads)
         most_bytes = self._options.most_bytes(self._transport.job.lanes)
-        answer: queue.SimpleQueue[Surveyed | None] = queue.SimpleQueue()
+
+        def has_room() -> bool:
+            fits = self._splits < most and self._bytes + split.size <= most_bytes
+            return not self._splits or (fits and not self._is_trying_a_suspect)
+
         with self._changed:
-            self._wait_for(lambda: not self._splits or (self._splits < most and self._bytes + split.size <= most_bytes))
+            self._wait_for(has_room)
             order = Survey(next(order_numbers), split, self._source, unhashed_fields)
-            if skip is None:
-                self._transport.survey(order, answer.put)
+            answer = self._ask(order) if skip is None else None
             self._splits += 1
             self._bytes += split.size
-            self.turns.append(_Turn(partial(self._admit, order, answer, admit, skip), split.size))
+            self.turns.append(_Turn(partial(self._admit, order, answer, admit, skip), split.size, answer))
             if self._thread.ident is None:
                 self._thread.start()
             self._changed.notify_all()
@@ -127,17 +151,36 @@ class PendingSplits:
             self._changed.wait_for(lambda: self.turns or self._is_closed)
             return None if self._is_closed else self.turns[0]
 
-    def _admit(
-        self, order: Survey, answer: queue.SimpleQueue[Surveyed | None], admit: Admit, skip: Skip | None
-    ) -> None:
-        if skip is not None:
-            if skip():
-                return
-            self._transport.survey(order, answer.put)
-        surveyed = answer.get()
+    def _ask(self, order: Survey) -> _Answer:
+        self._transport.survey(order, (answer := _Answer()).put)
+        return answer
+
+    def _try_alone(self, order: Survey) -> Surveyed | None:
+        """Its lane has died. It is to blame only if one dies again that has nothing else to do."""
+        with self._changed:
+            self._is_trying_a_suspect = True
+            others = [turn.answer for turn in self.turns if turn.answer is not None]
+        for other in others:
+            other.get()
+        self._drain()
+        answer = self._ask(order).get()
+        with self._changed:
+            self._is_trying_a_suspect = False
+        if not isinstance(answer, LaneDied):
+            return answer
+        split = order.split
+        failure = Rejected(split.failure_id or split.name, f"cannot read {split.name}: its lane {answer.cause}")
+        return summarize(order, SplitContents(failure=failure), Counter())
+
+    def _admit(self, order: Survey, asked: _Answer | None, admit: Admit, skip: Skip | None) -> None:
+        if skip is not None and skip():
+            return
+        answer = (asked or self._ask(order)).get()
+        if isinstance(answer, LaneDied):
+            answer = self._try_alone(order)
         if self._stopping.is_set():
             raise RunStopped
-        surveyed = surveyed or self._reader.survey(order)
+        surveyed = answer or self._reader.survey(order)
         for name, amount in surveyed.counters.items():
             self._transport.job.environment.count(name, amount)
         count = len(surveyed.ids)

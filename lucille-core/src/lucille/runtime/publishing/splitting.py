@@ -40,7 +40,7 @@ class SplittingPublisher(PipelinePublisher):
         if split.size < self.smallest_split and split.concurrent_reads == 1 and not self._splits.turns:
             super().publish_split(split)
             return
-        known = changes.find_split(split.version, outermost(tag)) if split.version else None
+        known = changes.find_split(version, outermost(tag)) if (version := _version_of(split)) else None
         skip = None if known is None else partial(changes.skip_split, known, outermost(tag))
         self._splits.add(split, changes.unhashed_fields, partial(self._admit, tag, split), skip)
 
@@ -59,7 +59,7 @@ class SplittingPublisher(PipelinePublisher):
             super().publish_split(split)
         elif not self._changes.tracks_documents:
             self._outbox.add_packed(packed, tag)
-        elif needed := self._changes.admit_surveyed(surveyed, split.version, outermost(tag)):
+        elif needed := self._changes.admit_surveyed(surveyed, _version_of(split), outermost(tag)):
             if len(needed) < len(packed.ids):
                 packed = replace(packed, ids=[packed.ids[at] for at in needed], records=list(needed))
             self._outbox.add_packed(packed, tag, list(needed.values()))
@@ -116,6 +116,11 @@ class SplittingPublisher(PipelinePublisher):
             self._splits.then(partial(super()._move_cursor, copy.deepcopy(cursor)))
         else:
             super()._move_cursor(cursor)
+
+
+def _version_of(split: Split) -> str | None:
+    """Two splits may well have one version, such as a revision's number, so the name counts too."""
+    return split.version and f"{split.name}\0{split.version}"
 
 
 @dataclass(frozen=True, kw_only=True)

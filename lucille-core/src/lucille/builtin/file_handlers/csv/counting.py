@@ -16,7 +16,7 @@ class RowCounter(LineCounter):
     def __init__(self, dialect: Dialect) -> None:
         super().__init__()
         self._has_quotes = dialect.quotes
-        self._separator = separator = dialect.separator.encode()
+        self.separator = separator = dialect.separator.encode()
         self._beside_a_cell = {b"", b"\n", b"\r", separator}
 
     @staticmethod
@@ -44,7 +44,7 @@ class RowCounter(LineCounter):
 
     def _follow_the_parser(self, lines: bytes) -> int:
         """To the parser, a quote within a cell without quotes is text, and text after a closing quote ends the row."""
-        ends = re.escape(self._separator) + rb"\n"
+        ends = re.escape(self.separator) + rb"\n"
         cells = re.findall(rb'"(?<![^' + ends + rb']")((?:[^"]++|"")*+)("?)(?:[^' + ends + rb"][^\n]*+)?", lines)
         self.is_in_record = bool(cells) and not cells[-1][1]
         return sum(count_lines(text) for text, _ in cells)

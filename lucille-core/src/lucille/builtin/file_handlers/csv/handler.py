@@ -8,7 +8,7 @@ from typing import BinaryIO, ClassVar, cast
 
 from pydantic import field_validator
 
-from lucille import ConfigError, Document, Encoding, FieldName, LucilleError, Packed, Rejected, Split, setting
+from lucille import ConfigError, Document, Encoding, FieldName, HeldFile, LucilleError, Packed, Rejected, Split, setting
 from lucille.builtin.file_handlers.blocks import read_blocks, reads_as
 from lucille.builtin.file_handlers.csv.counting import RowCounter
 from lucille.builtin.file_handlers.csv.dialect import Dialect
@@ -70,20 +70,17 @@ class CSVFileHandler(TableHandler, CSVOptions):
             raise ConfigError("cannot be a backslash, unless ignoreEscapeChar is true", at="separatorChar")
 
     def read(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected]:
-        return cast("Iterator[Document | Rejected]", self._read(stream, source, None, splits=False))
+        return cast("Iterator[Document | Rejected]", self._read(stream, source, splits=False))
 
-    def read_splits(
-        self, stream: BinaryIO, source: str, path: str | None
-    ) -> Iterator[Document | Rejected | Packed | Split]:
+    def read_splits(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed | Split]:
         if not reads_as(self, CSVFileHandler):
-            return super().read_splits(stream, source, path)
+            return super().read_splits(stream, source)
         self.claim_ids(source)
-        return self._read(stream, source, path, splits=True)
+        return self._read(stream, source, splits=True)
 
-    def _read(
-        self, stream: BinaryIO, source: str, path: str | None, *, splits: bool
-    ) -> Iterator[Document | Rejected | Split]:
-        cutter = Cutter(read_blocks(_refuse_workbook(read_pieces(stream)), self.encoding), stream, path)
+    def _read(self, stream: BinaryIO, source: str, *, splits: bool) -> Iterator[Document | Rejected | Split]:
+        file = HeldFile.of(stream) if splits else None
+        cutter = Cutter(read_blocks(_refuse_workbook(read_pieces(stream)), self.encoding), stream, file)
         layout = find_layout(_sample_lines(cutter.peek(2)), self._dialects, self.header_line, self.has_id_columns)
         table = Table(cutter.texts(), layout)
         if (header := table.header()) is None:
