@@ -36,12 +36,12 @@ from lucille.plugins.registry import JAVA_PACKAGE, loadable
 from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder, deletes_by_field, is_deletion
 from lucille.runtime.indexing.retry import RetryingSender
 from lucille.runtime.indexing.thread import IndexerThread
-from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.lanes.split_reader import summarize
 from lucille.runtime.protocol.batch import POSITION_BITS, Batch, Claim, Fault, Output, Receipt, Versioned
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.survey import FromSplit, Source, Survey, Surveyed, order_numbers
 from lucille.runtime.run import run_config
+from lucille.runtime.scheduling.scheduler import LocalTransport
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.choice import stale_children_of_stream

@@ -311,6 +311,11 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
+def start_in_own_session(command: list[str], descriptors: Iterable[int]) -> subprocess.Popen[bytes]:
+    """Starts a program that inherits some open files, and that Ctrl-C does not reach. It needs a POSIX system."""
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=tuple(descriptors), start_new_session=True)
+
+
 def fork_session() -> int:
     """Like `os.fork`, but the copy has a session of its own and reads no input, as with `start_new_session=True`."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is inherited as ignored, no exit status is kept.

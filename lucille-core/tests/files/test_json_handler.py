@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lucille import ConfigError, LucilleError
-from lucille.builtin.file_handlers import json_limits, json_records, json_splitting, text
+from lucille.builtin.file_handlers import json_limits, json_records, json_values, text
 from lucille.builtin.file_handlers.json_handler import JsonFileHandler
-from lucille.builtin.file_handlers.json_splitting import ValueSplitter
+from lucille.builtin.file_handlers.json_values import ValueSplitter
 
 RECORDS = [{"id": "a", "n": 10**30, "tags": [], "at": {"x": None}}, {"id": "b", "text": '}]"\u2028'}, {"id": "c"}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -105,11 +105,11 @@ def test_an_array_that_is_cut_short_fails_the_file(read):
     ids=["long", "swelling", "text"],
 )
 def test_a_record_past_a_limit_fails_alone(read, monkeypatch, layout, value, problem):
-    for module in (text, json_splitting):
+    for module in (text, json_values):
         monkeypatch.setattr(module, "MAX_RECORD_CHARS", 300_000)
     for module in (json_limits, json_records):
         monkeypatch.setattr(module, "MAX_VALUES", 100_000)
-    monkeypatch.setattr(json_splitting, "_LARGE_CHARS", 1000)
+    monkeypatch.setattr(json_values, "_LARGE_CHARS", 1000)
     documents, rejected = read(layout.replace("BIG", f'{{"id": "big", "v": {value}}}'))
     assert [doc["id"] for doc in documents] == (["a", "b"] if problem else ["a", "big", "b"])
     assert [each.reason for each in rejected] == ([f"f.json, line 2: {problem}"] if problem else [])
@@ -172,7 +172,7 @@ def test_where_the_chunks_end_makes_no_difference(values, indent, size):
     split = list(ValueSplitter(text[start : start + size] for start in range(0, len(text), size)))
     assert [json.loads(piece) for _, piece in split] == values
     assert split == list(ValueSplitter([text]))
-    with mock.patch.object(json_splitting, "_LARGE_CHARS", 0):
+    with mock.patch.object(json_values, "_LARGE_CHARS", 0):
         assert split == list(ValueSplitter(text[start : start + size] for start in range(0, len(text), size)))
 
 

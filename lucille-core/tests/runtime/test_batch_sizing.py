@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from lucille import ConnectorResult, StageResult
-from lucille.runtime.lanes.batch_sizing import BatchSizer, CallBatchSizer
-from lucille.runtime.lanes.bottleneck import describe_bottleneck
+from lucille.runtime.scheduling.batch_sizing import BatchSizer, CallBatchSizer
+from lucille.runtime.scheduling.bottleneck import describe_bottleneck
 
 
 def sizes(sizer, seconds_for):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lucille.runtime.lanes.child_ids import ChildIds, Clash
 from lucille.runtime.protocol.batch import Batch, Claim
+from lucille.runtime.scheduling.child_ids import ChildIds, Clash
 
 
 def child(doc_id):

@@ -10,7 +10,7 @@ import pytest
 
 import lucille
 from lucille import system
-from lucille.runtime.lanes import growth, growth_policy
+from lucille.runtime.scheduling import growth, growth_policy
 
 PARTS = """
     import os, pathlib, signal, time

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from lucille.runtime.lanes.growth_policy import Load, WarmUp, lanes_to_add, seconds_to_repay
+from lucille.runtime.scheduling.growth_policy import Load, WarmUp, lanes_to_add, seconds_to_repay
 
 MB = 2**20
 LOAD = Load(lanes=1, cores_a_lane=1, indexer_share=0, bytes_a_lane=100 * MB, free_bytes=100_000 * MB)

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lucille import Document, RunStopped
-from lucille.runtime.lanes.ordered_output import OrderedOutput
-from lucille.runtime.lanes.spool import SpooledChunks
+from lucille.runtime.hosting.spool import SpooledChunks
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.messages import Chunk, Flush
+from lucille.runtime.scheduling.ordered_output import OrderedOutput
 
 TOO_MUCH = "x" * 17 * 2**20
 

@@ -15,7 +15,7 @@ from lucille.components.problems import did_you_mean
 from lucille.config.loading import read_source
 from lucille.config.run_config import RunConfig
 from lucille.config.validation import validate
-from lucille.runtime.lanes.spawning import dismiss_spares
+from lucille.runtime.hosting.spawning import dismiss_spares
 from lucille.runtime.run import run_config
 from lucille.runtime.session import RunOptions
 from lucille.runtime.transport import Transport

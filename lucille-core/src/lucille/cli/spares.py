@@ -9,7 +9,7 @@ from lucille.components.connector import Connector
 from lucille.components.files import FileHandler
 from lucille.components.stage import Stage
 from lucille.plugins.registry import installed
-from lucille.runtime.lanes.spawning import fork_spares
+from lucille.runtime.hosting.spawning import fork_spares
 from lucille.system import available_cores
 
 _MOST_SPARES = 8

@@ -19,7 +19,7 @@ from lucille.continuous.rounds import run_in_rounds
 from lucille.errors import ConfigError
 from lucille.plugins.hooks import HookCaller
 from lucille.results import RunResult
-from lucille.runtime.lanes.spawning import dismiss_spares
+from lucille.runtime.hosting.spawning import dismiss_spares
 from lucille.runtime.session import RunOptions
 from lucille.system import guard_programs
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from lucille.plugins.registry import find_class
-from lucille.runtime.lanes.scheduler import LocalTransport
+from lucille.runtime.scheduling.scheduler import LocalTransport
 from lucille.runtime.transport import Transport
 
 

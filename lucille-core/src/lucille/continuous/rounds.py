@@ -12,8 +12,8 @@ from lucille.components.connector import Connector
 from lucille.config.run_config import RunConfig
 from lucille.errors import ConfigError
 from lucille.results import RunResult
-from lucille.runtime.lanes.kept_lanes import KeptLanes
 from lucille.runtime.run import run_config
+from lucille.runtime.scheduling.kept_lanes import KeptLanes
 from lucille.runtime.session import RunOptions, Session
 from lucille.state.locks import hold_on_this_machine
 

@@ -16,7 +16,6 @@ from lucille.config.run_config import ConnectorConfig
 from lucille.errors import ConnectorError, RunStopped, describe_error
 from lucille.results import ConnectorResult, StageResult
 from lucille.runtime.bookkeeper import Acknowledging, Audience, Bookkeeper
-from lucille.runtime.lanes.bottleneck import describe_bottleneck
 from lucille.runtime.outbox import Outbox
 from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.protocol.events import Events, Settled
@@ -25,6 +24,7 @@ from lucille.runtime.publishing.choice import publisher_for
 from lucille.runtime.publishing.errands import map_in_lanes
 from lucille.runtime.publishing.pending_splits import PendingSplits
 from lucille.runtime.publishing.publisher import SetUpPublisher
+from lucille.runtime.scheduling.bottleneck import describe_bottleneck
 from lucille.runtime.session import Session
 from lucille.runtime.sync.base import Sync
 from lucille.runtime.sync.choice import choose_sync

@@ -17,10 +17,10 @@ from lucille.results import FailedDocument, RunResult
 from lucille.runtime.bookkeeper import Recorder
 from lucille.runtime.indexing.target import Target
 from lucille.runtime.indexing.thread import IndexerThread
-from lucille.runtime.lanes.kept_lanes import KeptLanes
-from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.rebuild import Rebuild
+from lucille.runtime.scheduling.kept_lanes import KeptLanes
+from lucille.runtime.scheduling.scheduler import LocalTransport
 from lucille.runtime.sync.base import SyncRun
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.dead_letters import DeadLetters

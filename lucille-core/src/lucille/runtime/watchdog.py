@@ -11,7 +11,7 @@ from lucille.components.connector import Connector
 from lucille.errors import LucilleError, RunStopped, describe_error
 from lucille.plugins.context import release
 from lucille.results import ConnectorResult
-from lucille.runtime.lanes.heap import HeapTrimmer
+from lucille.runtime.hosting.heap import HeapTrimmer
 from lucille.runtime.session import Session
 
 log = logging.getLogger("lucille")

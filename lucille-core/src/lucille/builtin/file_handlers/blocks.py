@@ -18,7 +18,7 @@ class Block(NamedTuple):
 
     data: bytes
     offset: int | None = None
-    """Where the stream has just these bytes, if it does."""
+    """The position of these bytes in the stream. It is None if they were converted from other bytes."""
 
     def text(self) -> str:
         return with_line_feeds(self.data).decode(errors="surrogatepass")

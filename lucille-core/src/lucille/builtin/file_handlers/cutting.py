@@ -24,7 +24,7 @@ STRETCH_BYTES = 8 * 2**20
 
 
 class LineCounter:
-    """Goes through text that starts where a record does. Here each line is one."""
+    """Counts the lines and records of some text, where each line is a record."""
 
     def __init__(self) -> None:
         self.lines = self.records = 0
@@ -170,7 +170,7 @@ class _Stretch(NamedTuple):
 
 
 def _cut_stretch(file: HeldFile, new_counter: Callable[[], LineCounter], stretch: _Stretch) -> list[Part]:
-    """The parts up to the first thing that is in the way, which the handler then meets in its own stream."""
+    """The parts of a stretch. They end early at a very long line or bad bytes, which the handler then reads itself."""
     try:
         with file.open() as stream:
             end, start = _line_start(stream, stretch.end), _line_start(stream, stretch.start)

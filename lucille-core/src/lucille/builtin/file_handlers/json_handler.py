@@ -9,7 +9,7 @@ from lucille.builtin.file_handlers.blocks import read_blocks, reads_as
 from lucille.builtin.file_handlers.cutting import Cutter
 from lucille.builtin.file_handlers.json_lines import split_lines
 from lucille.builtin.file_handlers.json_records import RecordParser
-from lucille.builtin.file_handlers.json_splitting import ValueSplitter, split_records, starts_json_lines
+from lucille.builtin.file_handlers.json_values import ValueSplitter, split_records, starts_json_lines
 from lucille.builtin.file_handlers.text import decode_chunks, read_pieces
 from lucille.tables import IdRule
 

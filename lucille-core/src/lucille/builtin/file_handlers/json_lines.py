@@ -7,7 +7,7 @@ from lucille import Context, Document, Rejected, Split
 from lucille.builtin.file_handlers.blocks import decode_lines
 from lucille.builtin.file_handlers.cutting import Cutter, LineCounter, Part
 from lucille.builtin.file_handlers.json_records import RecordParser
-from lucille.builtin.file_handlers.json_splitting import lines_of
+from lucille.builtin.file_handlers.json_values import lines_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class Lines(Split):
 def split_lines(
     cutter: Cutter, parser: RecordParser, source: str, settings: str, context: Context
 ) -> Iterator[Document | Rejected | Split]:
-    """`settings` is a digest of those that decide what a line becomes."""
+    """Yields the lines as splits where it can, and else as documents. `settings` is the handler's fingerprint."""
     line, texts = 1, cutter.texts()
     while True:
         for part in cutter.parts(LineCounter, context):

@@ -11,7 +11,7 @@ import msgspec
 
 from lucille import Document, LucilleError, Rejected
 from lucille.builtin.file_handlers.json_limits import MAX_DEPTH, MAX_VALUES, TOO_DEEP, check_depth, check_values
-from lucille.builtin.file_handlers.json_splitting import ValueSplitter
+from lucille.builtin.file_handlers.json_values import ValueSplitter
 from lucille.builtin.file_handlers.text import too_long
 from lucille.java import as_text
 from lucille.tables import IdRule

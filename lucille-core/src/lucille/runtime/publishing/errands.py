@@ -12,7 +12,7 @@ from lucille.runtime.transport import Transport
 
 
 def map_in_lanes(transport: Transport, function: Callable[[Any], Any], arguments: Iterable[Any]) -> Iterator[Any]:
-    """Keeps one call under way for each lane. A call that no lane answers is made here, where its error belongs."""
+    """Keeps the lanes busy with the next calls. A call that no lane answers is made here, where its error belongs."""
     calls = (partial(function, argument) for argument in arguments)
     under_way: deque[tuple[Callable[[], Any], queue.SimpleQueue[ErrandDone | LaneDied | None]]] = deque()
     while True:

@@ -62,7 +62,7 @@ class PendingSplits:
         self.turns: deque[_Turn] = deque()
         """It is empty when nothing is pending and nothing has failed."""
         self.seconds_waited = 0.0
-        self.are_taken = transport.takes_splits
+        self.lanes_can_read = transport.takes_splits
         self.hands_off_files = transport.hands_off_files
         self._transport = transport
         self._source = source
@@ -108,7 +108,7 @@ class PendingSplits:
         action()
 
     def wait(self) -> None:
-        """Returns once the splits so far are admitted. In a split's own turn, those before it are."""
+        """Returns once the splits so far are admitted. The thread that admits them never waits here."""
         with self._changed:
             if self.turns and threading.current_thread() is not self._thread:
                 last = self.turns[-1]

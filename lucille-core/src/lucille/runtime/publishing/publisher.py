@@ -63,7 +63,7 @@ class _ItemBlock:
 
 
 class SetUpPublisher(Publisher):
-    """The publisher of a connector without a pipeline, which can wait but not publish."""
+    """What every publisher can do: open items, and wait. A connector without a pipeline gets no more than this."""
 
     cursor: Any = None
 
@@ -119,7 +119,7 @@ class SetUpPublisher(Publisher):
 
 
 class PipelinePublisher(SetUpPublisher):
-    """Freezes each document, and puts it in the outbox, unless sync says that the index has it."""
+    """Pickles each document, and puts it in the outbox, unless sync says that the index has it."""
 
     def __init__(self, context: Context, stopping: threading.Event, outbox: Destination, changes: Changes) -> None:
         super().__init__(context, stopping)

@@ -31,7 +31,7 @@ class SplittingPublisher(PipelinePublisher):
         super().__init__(context, stopping, outbox, changes)
         self._splits = splits
         self.hands_off_files = splits.hands_off_files
-        if not splits.are_taken:
+        if not splits.lanes_can_read:
             self.smallest_split = math.inf
 
     def publish_split(self, split: Split) -> None:

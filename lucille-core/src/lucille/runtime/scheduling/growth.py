@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 from lucille import system
 from lucille.errors import describe_error
-from lucille.runtime.lanes.growth_policy import Load, WarmUp, lanes_that_fit, lanes_to_add, seconds_to_repay
-from lucille.runtime.lanes.late_lane import LateLane
+from lucille.runtime.scheduling.growth_policy import Load, WarmUp, lanes_that_fit, lanes_to_add, seconds_to_repay
+from lucille.runtime.scheduling.late_lane import LateLane
 
 log = logging.getLogger("lucille")
 
@@ -28,7 +28,7 @@ class Growable(Protocol):
         """Whether work is waiting that another lane could take."""
 
     def process_ids(self) -> list[int]:
-        """Those of the lanes' processes."""
+        """The id of each lane process."""
 
     def create_lane(self, number: int) -> LateLane:
         """A lane in a process of its own, not yet started."""

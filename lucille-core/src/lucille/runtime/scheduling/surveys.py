@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
-from lucille.runtime.lanes.lane_queues import LaneQueue
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Batch
 from lucille.runtime.protocol.survey import Errand, ErrandDone, FromSplit, LaneDied, Survey, SurveyAnswer, Surveyed
+from lucille.runtime.scheduling.lane_queues import LaneQueue
 
 _REMEMBERED_A_LANE = 4
 
@@ -33,7 +33,7 @@ class Surveys:
         return lane
 
     def are_waiting_for(self, lanes: int) -> bool:
-        """Whether some wait their turn in so many lanes. Reads that overlap wait for their server instead."""
+        """Whether more splits are unanswered than there are lanes. Remote reads, which overlap, do not count."""
         return len(self._unanswered) > lanes and not self._is_reading_remotely
 
     def assign_errand(

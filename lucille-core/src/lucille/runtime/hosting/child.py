@@ -1,4 +1,4 @@
-"""The program that a lane process runs: `python -m lucille.runtime.lanes.child SOCKET BOARD RUNNER`."""
+"""The program that a lane process runs: `python -m lucille.runtime.hosting.child SOCKET BOARD RUNNER`."""
 
 import contextlib
 import gc
@@ -13,11 +13,11 @@ from typing import Any, NoReturn
 
 from lucille import system
 from lucille.errors import StageError, describe_error
-from lucille.runtime.lanes.channel import OUT_OF_MEMORY, Channel, Granted, Setup
+from lucille.runtime.hosting.channel import OUT_OF_MEMORY, Channel, Granted, Setup
+from lucille.runtime.hosting.single_writer import OutputForwarder
 from lucille.runtime.lanes.failures import DEBUGGER_ADVICE
 from lucille.runtime.lanes.lane import Lane
 from lucille.runtime.lanes.progress import ProgressBoard
-from lucille.runtime.lanes.single_writer import OutputForwarder
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Ready, Report

@@ -9,8 +9,8 @@ from typing import Any
 from lucille.components.indexer import Indexer
 from lucille.document import ID, Document
 from lucille.errors import describe_error
+from lucille.runtime.hosting.channel import Channel, Forwarded, PickledChunk
 from lucille.runtime.indexing.operations import OperationBuilder
-from lucille.runtime.lanes.channel import Channel, Forwarded, PickledChunk
 from lucille.runtime.lanes.failures import explain
 from lucille.runtime.protocol.batch import Fault, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec

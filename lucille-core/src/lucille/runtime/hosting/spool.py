@@ -6,7 +6,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Protocol, Self
 
 from lucille.document import Document
-from lucille.runtime.lanes.channel import PickledChunk
+from lucille.runtime.hosting.channel import PickledChunk
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.messages import Chunk, Flush
 

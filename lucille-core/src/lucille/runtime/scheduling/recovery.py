@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from lucille.runtime.lanes.host import Death
-from lucille.runtime.lanes.lane_queues import Assignment, ProcessQueue
+from lucille.runtime.hosting.host import Death
 from lucille.runtime.lanes.progress import Step
 from lucille.runtime.protocol.batch import Fault, Receipt
+from lucille.runtime.scheduling.lane_queues import Assignment, ProcessQueue
 
 
 @dataclass

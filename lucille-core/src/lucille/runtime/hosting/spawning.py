@@ -61,15 +61,15 @@ def start_lane_process() -> LaneProcess:
         on_error.enter_context(board_file)
         descriptors = (theirs.fileno(), board_file.fileno())
         # -P: a csv.py in the working directory must not stand in for the standard library's.
-        command = [sys.executable, "-P", "-m", "lucille.runtime.lanes.child", *map(str, (*descriptors, os.getpid()))]
+        command = [sys.executable, "-P", "-m", "lucille.runtime.hosting.child", *map(str, (*descriptors, os.getpid()))]
         # Its own session keeps Ctrl-C for the runner, which then drains the lanes.
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors, start_new_session=True)
+        process = system.start_in_own_session(command, descriptors)
         on_error.pop_all()
     return LaneProcess(process, ours, board_file)
 
 
 def fork_spares(count: int) -> None:
-    """Forks processes that can become lanes without importing anything. Call it before any component is loaded."""
+    """Forks processes that can become lanes without importing anything. Call it before any plugin is loaded."""
     if not system.can_fork():
         return
     runner = os.getpid()
@@ -89,7 +89,7 @@ def fork_spares(count: int) -> None:
 
 
 def _become_lane(socket_fd: int, board_fd: int, runner: int) -> NoReturn:
-    from lucille.runtime.lanes import child
+    from lucille.runtime.hosting import child
 
     child.main(socket_fd, board_fd, runner)
     sys.exit()

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Hashable
 
 from lucille.runtime.indexing.thread import IndexerThread
-from lucille.runtime.lanes.scheduler import LocalTransport
 from lucille.runtime.protocol.batch import Batch
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.survey import Errand, ErrandDone, LaneDied, Survey, SurveyAnswer
+from lucille.runtime.scheduling.scheduler import LocalTransport
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.read import Fingerprint
 

@@ -1,16 +1,16 @@
 """The choice of a lane for each batch."""
 
-from lucille.runtime.lanes.id_filter import IdFilter
-from lucille.runtime.lanes.lane_queues import LaneQueue
-from lucille.runtime.lanes.surveys import is_quick_part
 from lucille.runtime.protocol.batch import Batch
+from lucille.runtime.scheduling.ids_in_flight import IdsInFlight
+from lucille.runtime.scheduling.lane_queues import LaneQueue
+from lucille.runtime.scheduling.surveys import is_quick_part
 
 _MAX_BACKLOG = 2
 """A lane has one batch in hand and one waiting. More would only spread the work less evenly."""
 
 
 def choose_lanes(
-    batch: Batch, lanes: list[LaneQueue], holder: LaneQueue | None, by_id: IdFilter | None
+    batch: Batch, lanes: list[LaneQueue], holder: LaneQueue | None, by_id: IdsInFlight | None
 ) -> dict[LaneQueue, Batch] | None:
     """The lane for each part of a batch, or None if the batch must wait for room.
 

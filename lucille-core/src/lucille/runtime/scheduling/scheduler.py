@@ -9,23 +9,13 @@ from dataclasses import replace
 
 from lucille.components.stage import takes_batches
 from lucille.errors import RunStopped
+from lucille.runtime.hosting.host import Death, Host, Scheduler
+from lucille.runtime.hosting.spool import LaneOutput
+from lucille.runtime.hosting.supervisor import ProcessHost
+from lucille.runtime.hosting.thread_host import ThreadHost
 from lucille.runtime.indexing.thread import IndexerThread
-from lucille.runtime.lanes.batch_sizing import BatchSizer, CallBatchSizer
-from lucille.runtime.lanes.child_ids import ChildIds
-from lucille.runtime.lanes.growth import Growth
-from lucille.runtime.lanes.host import Death, Host, Scheduler
-from lucille.runtime.lanes.id_filter import IdFilter
-from lucille.runtime.lanes.lane_choice import choose_lanes
-from lucille.runtime.lanes.lane_queues import Assignment, LaneQueue, ProcessQueue
-from lucille.runtime.lanes.late_lane import LateLane
-from lucille.runtime.lanes.ordered_output import OrderedOutput
 from lucille.runtime.lanes.progress import Step
-from lucille.runtime.lanes.recovery import Requeued, requeue
-from lucille.runtime.lanes.spool import LaneOutput
 from lucille.runtime.lanes.stage_plan import StagePlan
-from lucille.runtime.lanes.supervisor import ProcessHost
-from lucille.runtime.lanes.surveys import Surveys
-from lucille.runtime.lanes.thread_host import ThreadHost
 from lucille.runtime.protocol.batch import POSITION_MASK, Batch, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import (
@@ -40,6 +30,16 @@ from lucille.runtime.protocol.messages import (
     Stopped,
 )
 from lucille.runtime.protocol.survey import Errand, ErrandDone, LaneDied, Survey, SurveyAnswer, Surveyed
+from lucille.runtime.scheduling.batch_sizing import BatchSizer, CallBatchSizer
+from lucille.runtime.scheduling.child_ids import ChildIds
+from lucille.runtime.scheduling.growth import Growth
+from lucille.runtime.scheduling.ids_in_flight import IdsInFlight
+from lucille.runtime.scheduling.lane_choice import choose_lanes
+from lucille.runtime.scheduling.lane_queues import Assignment, LaneQueue, ProcessQueue
+from lucille.runtime.scheduling.late_lane import LateLane
+from lucille.runtime.scheduling.ordered_output import OrderedOutput
+from lucille.runtime.scheduling.recovery import Requeued, requeue
+from lucille.runtime.scheduling.surveys import Surveys
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.rows import Address
 
@@ -70,7 +70,7 @@ class LocalTransport(Transport):
         self._lanes: list[LaneQueue] = []
         self._plans: list[StagePlan] = []
         self._surveys = Surveys()
-        self._id_filter = IdFilter()
+        self._ids_in_flight = IdsInFlight()
         self._child_ids = ChildIds()
         self._growth = Growth(self, job.may_grow_to or job.lanes)
         self._keeps_to_one_lane = self._has_raced = False
@@ -276,7 +276,7 @@ class LocalTransport(Transport):
         if self._abandoned or self._closed:
             return
         is_ordered = self.job.writes_in_runner
-        by_id = None if is_ordered else self._id_filter
+        by_id = None if is_ordered else self._ids_in_flight
         while self._queue and not self._held_by_barrier() and not self._output.is_full:
             batch = self._queue[0]
             if (

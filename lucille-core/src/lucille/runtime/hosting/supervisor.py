@@ -15,11 +15,11 @@ from typing import Any
 from lucille import system
 from lucille.errors import LucilleError, RunStopped, describe_error
 from lucille.log_masking import masked_logger
-from lucille.runtime.lanes.channel import OUT_OF_MEMORY, Channel, Forwarded, Granted, PickledChunk, Setup, log_levels
-from lucille.runtime.lanes.host import Death, Scheduler
+from lucille.runtime.hosting.channel import OUT_OF_MEMORY, Channel, Forwarded, Granted, PickledChunk, Setup, log_levels
+from lucille.runtime.hosting.host import Death, Scheduler
+from lucille.runtime.hosting.spawning import Process, start_lane_process
+from lucille.runtime.hosting.spool import OutputSink, Spool
 from lucille.runtime.lanes.progress import ProgressBoard, Step
-from lucille.runtime.lanes.spawning import Process, start_lane_process
-from lucille.runtime.lanes.spool import OutputSink, Spool
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import Claims, Failed, Order, Stop, Stopped

@@ -1,4 +1,4 @@
-"""What the scheduler and a home of lanes ask of each other."""
+"""The interfaces between the scheduler and a host, which runs some lanes in a process or on threads."""
 
 from dataclasses import dataclass
 from typing import Protocol

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from lucille.runtime.lanes.host import Death, Host, Scheduler
+from lucille.runtime.hosting.host import Death, Host, Scheduler
 from lucille.runtime.protocol.messages import Claims, Failed, Ready, Report
 from lucille.state.ledger.rows import Address
 

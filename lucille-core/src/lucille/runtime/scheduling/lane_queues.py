@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lucille.runtime.lanes.host import Host
+from lucille.runtime.hosting.host import Host
 from lucille.runtime.protocol.batch import Batch
 from lucille.runtime.protocol.messages import Flush, Work
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from lucille.errors import RunStopped, describe_error
-from lucille.runtime.lanes.spool import LaneOutput, SpooledChunks
+from lucille.runtime.hosting.spool import LaneOutput, SpooledChunks
 from lucille.runtime.lanes.stage_output import weight_of
 from lucille.runtime.protocol.batch import Receipt
 from lucille.runtime.protocol.messages import Chunk, Flush

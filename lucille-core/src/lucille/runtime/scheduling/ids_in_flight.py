@@ -8,7 +8,7 @@ _MOST_STALE = 4
 """The set starts afresh when it has this many times the ids that matter."""
 
 
-class IdFilter:
+class IdsInFlight:
     """Keeps the ids of recent batches in one set, so that a test costs the same with any number of lanes.
 
     Where ids come in order, as row numbers and sorted keys do, their bounds settle it and the set stays empty.
