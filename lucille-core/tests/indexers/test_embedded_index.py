@@ -343,6 +343,38 @@ class TestRanking:
         assert terms == ["c++ e email mail it", "get user xr 500 getuserxr 500 lodz 東 京 еж", "1 1000 000 1"]
 
 
+class TestSkippedValues:
+    DAY = date(2020, 1, 1)
+
+    @pytest.mark.parametrize(
+        ("fields", "terms"),
+        [
+            ({"props": [{"value": DAY}, {"value": "okapi"}, {"value": 7}]}, ["7", "okapi"]),
+            ({"text": "zebra", "files": [{"text": b"xx"}]}, ["zebra"]),
+            ({"ld": [DAY, "lemur"]}, ["lemur"]),
+            ({"ld": (DAY, {"inner": "lemur"})}, ["lemur"]),
+            ({"at": DAY, "___children": [{"id": "c", "at": "noon"}, {"id": "d", "at": DAY}]}, ["noon"]),
+            ({"v": VECTOR, "v_model": "mini", "car": {"v_model": "golf"}}, ["golf"]),
+        ],
+    )
+    def test_hide_nothing_else_under_their_key(self, build, path, fields, terms):
+        index = build([{"id": "a", **fields}])
+        assert [term for _, term, _, _ in terms_in(path)] == terms
+        assert [marked(hit) for hit in index.search(f"{terms[-1]} 2020")] == [terms[-1:]]
+        build([Delete(None, "a", Document("a"))])
+        assert terms_in(path) == []
+
+    def test_lists_of_any_length_share_a_recipe(self, build, path):
+        build([{"id": str(count), "log": [{"at": self.DAY, "by": "Ada"}] * count} for count in (1, 2, 3)])
+        assert sql(path, "SELECT count(*) FROM recipes") == [(1,)]
+
+    def test_a_recipe_without_places_still_deletes_its_terms(self, build, path):
+        build([{"id": "a", "text": "sea", "at": self.DAY}]).close()
+        sql(path, "UPDATE recipes SET recipe = json_remove(recipe, '$.skipped_places')")
+        build([Delete(None, "a", Document("a"))])
+        assert terms_in(path) == []
+
+
 class TestFilters:
     DOCS = [
         {"id": "a", "year": 1984, "price": 12.0, "tags": ["x", "y"], "ok": True, 'odd."name': "1"},
@@ -574,6 +606,12 @@ class TestFormat1:
         assert old.search("YWJjZGVm 2031 mini") == []
         build(by_field("shelf", "a"), by_field("shelf", "b"), [Delete(None, "vector", Document("x"))])
         assert [term for _, term, _, _ in terms_in(path)] == ["anoth", "moon"]
+
+    def test_migration_keeps_text_that_shares_a_key_with_a_date(self, old, build, path):
+        sql(path, """UPDATE documents SET fields = '{"ld": ["2020-01-01", "lemur"]}' WHERE id = 'tides'""")
+        sql(path, "UPDATE fulltext SET body = 'lemur' WHERE rowid = (SELECT key FROM documents WHERE id = 'tides')")
+        build()
+        assert [term for doc_id, term, _, _ in terms_in(path) if doc_id == "tides"] == ["lemur"]
 
     def test_a_kill_in_the_migration_leaves_it_whole(self, old, build, path):
         killed(f"""

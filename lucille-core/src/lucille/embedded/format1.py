@@ -3,13 +3,14 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from lucille.embedded.analyzer import STOP_WORDS
 from lucille.embedded.keywords import MAX_QUERY_WORDS, Keywords, Phrase
 from lucille.embedded.letters import UNSPACED
-from lucille.embedded.texts import TextFinder, with_children
+from lucille.embedded.skipping import Place, find_skipped
+from lucille.embedded.texts import CHILDREN, TextFinder
 
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _VARIANT_LETTERS = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+")
@@ -31,28 +32,18 @@ def parse_for_format_1(query: str) -> Keywords:
     return Keywords(phrases[: 2 * MAX_QUERY_WORDS], pairs)
 
 
-def skipped_keys(fields: Mapping[str, Any], searched_text: str, finder: TextFinder) -> set[str]:
-    """The keys of the bytes, datetimes and models' names in a stored document: those that its text leaves out."""
+def skipped_values(
+    fields: Mapping[str, Any], searched_text: str, finder: TextFinder
+) -> tuple[frozenset[str], tuple[Place, ...]]:
+    """Finds the bytes, datetimes and models' names in a stored document: those that its text leaves out."""
     lines = set(searched_text.split("\n"))
-    return {
-        key
-        for owner in with_children(fields)
-        for name, value in owner.items()
-        if finder.is_searched(name)
-        for key, text in _strings(name, value)
-        if text not in lines and _COULD_BE_NO_TEXT.fullmatch(text)
-    }
 
+    def is_skipped(place: Place, value: object) -> bool:
+        field = place[2] if place[0] == CHILDREN and len(place) > 2 else place[0]
+        is_left_out = isinstance(value, str) and value not in lines and bool(_COULD_BE_NO_TEXT.fullmatch(value))
+        return is_left_out and finder.is_searched(str(field))
 
-def _strings(key: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _strings(key, item)
-    elif isinstance(value, dict):
-        for inner_key, item in value.items():
-            yield from _strings(inner_key, item)
+    return find_skipped(fields, is_skipped)
 
 
 def _phrases(word: str) -> list[Phrase]:

@@ -8,7 +8,7 @@ import msgspec
 
 from lucille.embedded.analyzer import ANALYZER_VERSION
 from lucille.embedded.format import FULLTEXT_TABLE, RECIPES_TABLE, format_of, read_meta, write_meta
-from lucille.embedded.format1 import skipped_keys
+from lucille.embedded.format1 import skipped_values
 from lucille.embedded.rows import recipe_as_json
 from lucille.embedded.texts import Recipe, TextFinder, finder_for
 
@@ -37,8 +37,8 @@ def _add_recipes(database: sqlite3.Connection, recipe: Recipe) -> None:
     finder = TextFinder(recipe)
 
     def recipe_of(fields: str, searched_text: str | None) -> str:
-        skipped = skipped_keys(msgspec.json.decode(fields), searched_text or "", finder)
-        return recipe_as_json(recipe, frozenset(skipped))
+        skipped = skipped_values(msgspec.json.decode(fields), searched_text or "", finder)
+        return recipe_as_json(recipe, *skipped)
 
     database.execute(RECIPES_TABLE)
     database.execute("ALTER TABLE documents ADD COLUMN recipe INTEGER NOT NULL DEFAULT 0")

@@ -211,8 +211,7 @@ class EmbeddedIndex:
         if format_of(self._database) == 1:
             wanted = parse_for_format_1(text)
         else:
-            languages = self._database.execute("SELECT DISTINCT json_extract(recipe, '$.language') FROM recipes")
-            wanted = parse(text, [language for (language,) in languages])
+            wanted = parse(text, self._cached("languages", self._read_languages))
         if not wanted.words:
             return []
         words, minor = any_of(wanted.words), any_of(wanted.minor) or '""'
@@ -256,6 +255,10 @@ class EmbeddedIndex:
             self._cache[name] = load()
         value: T = self._cache[name]
         return value
+
+    def _read_languages(self) -> list[str]:
+        found = self._database.execute("SELECT DISTINCT json_extract(recipe, '$.language') FROM recipes")
+        return [language for (language,) in found]
 
     def _read_vector_fields(self) -> dict[VectorField, int]:
         """Each with its key."""

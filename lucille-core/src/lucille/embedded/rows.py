@@ -13,6 +13,7 @@ from msgspec import Struct
 from lucille.components.indexer import Upsert
 from lucille.document import Document
 from lucille.embedded.format import OWN_VECTOR, little_endian
+from lucille.embedded.skipping import Place, find_skipped
 from lucille.embedded.texts import CHILDREN, Recipe, finder_for
 from lucille.serialization import stored_id as stored_id  # The indexer may import only from this package.
 from lucille.serialization import to_json
@@ -24,6 +25,7 @@ MAX_DOCUMENT_SIZE = 100_000_000
 """In characters of text, and bytes. Writing a document takes several copies of it."""
 
 _MAX_DEPTH = 200
+_BYTES = (bytes, bytearray, memoryview)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta)
 _SPELT_HALF = re.compile("\ufffd(d[89a-f][0-9a-f]{2})")
 
@@ -55,26 +57,31 @@ class _Findings(Struct, gc=False):
     """What a walk through a document and its children has found."""
 
     vectors: list[Vector] = []
-    skipped: set[str] = set()
+    models: set[Place] = set()
+    """Where the names of the vectors' models are."""
+    has_bytes_or_times: bool = False
     size: int = 0
 
-    def look_into(self, key: str, value: object, depth: int) -> None:
-        """Adds up the size, and notes the keys under which there are bytes or dates, which JSON turns into text."""
+    def look_into(self, value: object, depth: int) -> None:
+        """Adds up the size, and notes whether there are bytes or dates, which JSON turns into text."""
         if isinstance(value, str):
             self.size += len(value)
-        elif isinstance(value, bytes | bytearray | memoryview):
-            self.skipped.add(key)
+        elif isinstance(value, _BYTES):
+            self.has_bytes_or_times = True
             self.size += len(value)
         elif isinstance(value, _TIMES):
-            self.skipped.add(key)
+            self.has_bytes_or_times = True
         elif depth > _MAX_DEPTH:
             raise ValueError(f"its values are nested more than {_MAX_DEPTH} deep")
         elif isinstance(value, list | tuple):
             for item in value:
-                self.look_into(key, item, depth + 1)
+                self.look_into(item, depth + 1)
         elif isinstance(value, dict | Document):
-            for inner_key, item in value.items():
-                self.look_into(str(inner_key), item, depth + 1)
+            for _, item in value.items():
+                self.look_into(item, depth + 1)
+
+    def is_skipped(self, place: Place, value: object) -> bool:
+        return place in self.models if type(value) is str else isinstance(value, _BYTES + _TIMES)
 
 
 class RowMaker:
@@ -121,7 +128,10 @@ class RowMaker:
             as_json = to_json(fields).decode()
         except ValueError:
             as_json = to_json(valid_unicode(fields)).decode()
-        recipe = recipe_as_json(self._recipe, frozenset(found.skipped))
+        if found.models or found.has_bytes_or_times:
+            recipe = recipe_as_json(self._recipe, *find_skipped(fields, found.is_skipped))
+        else:
+            recipe = recipe_as_json(self._recipe, frozenset())
         title, body, labels = finder_for(recipe).terms(as_json)
         return Row(stored_id(upsert.id), as_json, recipe, title, body, labels, found.vectors)
 
@@ -145,9 +155,11 @@ class RowMaker:
                 if self._is_vector(name, value, model):
                     found.vectors.append(Vector(child, name, model, _pack(name, value)))
                     kept = {other: item for other, item in kept.items() if other != key}
-                    found.skipped.add(name + MODEL_SUFFIX)
+                    if model:
+                        owner = () if child == OWN_VECTOR else (CHILDREN, child)
+                        found.models.add((*owner, name + MODEL_SUFFIX))
                     continue
-            found.look_into(name, value, depth=0)
+            found.look_into(value, depth=0)
         return kept
 
     def _is_vector(self, name: str, values: Collection[object], model: str) -> bool:
@@ -158,8 +170,9 @@ class RowMaker:
 
 
 @functools.lru_cache(maxsize=256)
-def recipe_as_json(recipe: Recipe, skipped: frozenset[str]) -> str:
-    return to_json(msgspec.structs.replace(recipe, skipped=valid_unicode(sorted(skipped)))).decode()
+def recipe_as_json(recipe: Recipe, skipped: frozenset[str], places: tuple[Place, ...] = ()) -> str:
+    keys = valid_unicode(sorted(skipped))
+    return to_json(msgspec.structs.replace(recipe, skipped=keys, skipped_places=valid_unicode(places))).decode()
 
 
 def original_id(stored: str) -> str:

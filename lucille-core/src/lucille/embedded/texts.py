@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from lucille.document import RESERVED_FIELDS
 from lucille.embedded.analyzer import analyzer_for
+from lucille.embedded.skipping import Place, as_tree, without
 
 CHILDREN = "___children"
 DEFAULT_TITLE_FIELDS = ("title", "name", "heading", "subject")
@@ -57,6 +58,8 @@ class Recipe(Struct, frozen=True):
     search_fields: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     """Keys, at any depth, whose values only look like text in JSON: bytes, datetimes, and a vector's model."""
+    skipped_places: tuple[Place, ...] = ()
+    """Such values one by one, where their key also holds something that is searched."""
 
 
 class TextFinder:
@@ -65,6 +68,7 @@ class TextFinder:
     def __init__(self, recipe: Recipe) -> None:
         self.analyzer = analyzer_for(recipe.language)
         self._skipped = frozenset(recipe.skipped)
+        self._skipped_places = as_tree(recipe.skipped_places)
         titles = (*recipe.title_fields, "headings")
         if recipe.search_fields:
             self._columns = {name: _TITLE if name in titles else _BODY for name in recipe.search_fields}
@@ -79,6 +83,8 @@ class TextFinder:
         return self._columns.get(field, self._other_fields) != _UNSEARCHED
 
     def texts(self, fields: Mapping[str, Any]) -> Texts:
+        if self._skipped_places:
+            fields = without(fields, self._skipped_places)
         columns: list[list[str]] = [[], [], [], []]
         column_of, other = self._columns.get, self._other_fields
         for owner in with_children(fields):
