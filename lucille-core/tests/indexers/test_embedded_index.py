@@ -459,7 +459,11 @@ class TestChanges:
         index = build(docs)
         assert len(index.search("cut")) == 3
         assert index.get("a\ud83e") == {"id": "a\ufffd", "text": ["cut\ufffd", "a\0b"], "readers": []}
-        assert [each.id for each in SQLiteIndexer(path=str(path)).list_ids(None)] == [doc["id"] for doc in docs]
+        assert [each.id for each in SQLiteIndexer(path=str(path)).list_ids(None)] == [
+            "a\ufffdd83d",
+            "a\ufffdd83e",
+            "a\0b",
+        ]
         assert build([Delete(None, doc["id"], Document("x")) for doc in docs]).count() == 0
 
     def test_what_is_replaced_or_deleted_leaves_no_trace(self, build, path):

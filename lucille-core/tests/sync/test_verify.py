@@ -156,3 +156,26 @@ def test_a_failed_document_that_is_too_large_to_keep_has_a_letter_without_it(pro
     [letter] = project.failures()
     assert letter["document"] is None
     assert "too large to keep" in letter["reason"]
+
+
+ODD_IDS = r"""
+import lucille
+
+class OddIds(lucille.Connector):
+    def execute(self, publisher):
+        for doc_id in ("a\ud83d", "b\ufffdd83d"):
+            publisher.publish(lucille.Document.from_dict({"id": doc_id, "text": doc_id[0]}))
+        publisher.listing_complete()
+"""
+
+
+def test_an_id_with_half_a_surrogate_pair_is_claimed(project):
+    project.write("odd_ids.py", ODD_IDS)
+    project.write(
+        "lucille.conf",
+        "connectors: [{class: odd_ids.OddIds, pipeline: p, sync {}}]\npipelines: [{name: p, stages: []}]",
+    )
+    assert project.lucille("run").returncode == 0
+    assert project.lucille("verify").returncode == 0
+    assert project.lucille("verify", "--repair", "--allow-deletes").returncode == 0
+    assert texts(project) == ["a", "b"]

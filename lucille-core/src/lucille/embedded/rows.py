@@ -3,7 +3,6 @@
 import datetime
 import functools
 import math
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -27,7 +26,6 @@ MAX_DOCUMENT_SIZE = 100_000_000
 _MAX_DEPTH = 200
 _BYTES = (bytes, bytearray, memoryview)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta)
-_SPELT_HALF = re.compile("\ufffd(d[89a-f][0-9a-f]{2})")
 
 
 class Vector(Struct, gc=False, array_like=True):
@@ -173,10 +171,6 @@ class RowMaker:
 def recipe_as_json(recipe: Recipe, skipped: frozenset[str], places: tuple[Place, ...] = ()) -> str:
     keys = valid_unicode(sorted(skipped))
     return to_json(msgspec.structs.replace(recipe, skipped=keys, skipped_places=valid_unicode(places))).decode()
-
-
-def original_id(stored: str) -> str:
-    return _SPELT_HALF.sub(lambda half: chr(int(half[1], 16)), stored)
 
 
 def _pack(name: str, values: Collection[float]) -> bytes:

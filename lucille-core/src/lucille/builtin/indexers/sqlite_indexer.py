@@ -24,7 +24,7 @@ from lucille import (
 )
 from lucille.embedded import EmbeddedIndex
 from lucille.embedded.format import DEFAULT_INDEX, connect, is_empty, read_meta
-from lucille.embedded.rows import Row, RowMaker, original_id, stored_id, valid_unicode
+from lucille.embedded.rows import Row, RowMaker, stored_id, valid_unicode
 from lucille.embedded.texts import DEFAULT_TITLE_FIELDS, Recipe
 from lucille.embedded.writer import EmbeddedWriter
 
@@ -155,7 +155,7 @@ class SQLiteIndexer(Indexer):
             while database and (
                 page := database.execute(statement, (last_key, index or DEFAULT_INDEX, _IDS_PER_PAGE)).fetchall()
             ):
-                yield from (StoredId(original_id(doc_id)) for _, doc_id in page)
+                yield from (StoredId(doc_id) for _, doc_id in page)
                 last_key = page[-1][0]
 
     def search(self, query: SearchQuery) -> list[Hit]:
