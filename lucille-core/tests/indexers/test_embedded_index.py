@@ -522,6 +522,43 @@ class TestVectors:
         assert index.get("a")["v"] == VECTOR
         assert index.search("mini") == list(index.vectors(field, index="other")) == []
 
+    @pytest.mark.parametrize(
+        "fields",
+        [
+            {"times": [1700000000.5 + step for step in range(64)]},
+            {"times": [1700000000.5 + step for step in range(64)], "times_model": "Casio"},
+            {"prices": [1234567.89] * 64},
+            {"prices": [19.99] * 64},
+            {"changes": [-0.5] * 64 + [0.123456789012]},
+            {"size": [1.5, 2.123456789012], "size_model": "Corolla"},
+            {"size": [1.5, 2.5], "size_model": "Corolla"},
+            {"vector": [1.5, 2.123456789012]},
+        ],
+    )
+    def test_a_guess_loses_no_value(self, build, fields):
+        body = {"id": "a", "text": "sea", **fields}
+        doc = {**body, "___children": [{"id": "c", **fields}]}
+        index = build([Upsert(None, "a", body, Document.from_dict(doc), doc["___children"])])
+        assert index.get("a") == index.search("sea")[0].fields == doc
+        assert [field.count for field in index.vector_fields()] == [2]
+        assert ids(index.search("corolla")) == (["a"] if "size" in fields else [])
+
+    @pytest.mark.parametrize(
+        "fields",
+        [
+            {"v": [1 / math.sqrt(65)] * 65},
+            {"v": [-2.1, 0.3] * 32},
+            {"v": np.linspace(-3, 3, 64, dtype=np.float32)},
+            {"v": [-2 / 3, 7 / 3] * 32, "v_model": "mini"},
+            {"embedding": [-2 / 3, 7 / 3] * 32},
+            {"declared": [1700000000.5, 0.1]},
+        ],
+    )
+    def test_an_embedding_is_stored_once(self, build, fields):
+        index = build([{"id": "a", "text": "sea", **fields}], vector_fields=["declared"])
+        [field] = index.vector_fields()
+        assert field.name not in index.search("sea")[0].fields
+
     def test_models_never_mix(self, build):
         docs = [{"id": "a", "v": [0.1, 0.2], "v_model": "old"}, {"id": "b", "v": [0.3, 0.4], "v_model": "new"}]
         index = build(docs, [{"id": "c", "short": [1, 0]}, {"id": "d", "pages": [*range(99)]}], vector_fields=["short"])

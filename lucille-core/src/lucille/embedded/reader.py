@@ -281,5 +281,6 @@ class EmbeddedIndex:
             "SELECT child, name, vector FROM vectors JOIN vector_fields ON key = field WHERE document = ?", (key,)
         ):
             owner = fields if child == OWN_VECTOR else fields[CHILDREN][child]
-            owner[name] = list(map(to_float32, little_endian(vector)))
+            if name not in owner:  # The exact list is kept where the vector is only a guess.
+                owner[name] = list(map(to_float32, little_endian(vector)))
         return fields

@@ -3,7 +3,7 @@
 import datetime
 import functools
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -12,13 +12,13 @@ from msgspec import Struct
 from lucille.components.indexer import Upsert
 from lucille.document import Document
 from lucille.embedded.format import OWN_VECTOR, little_endian
+from lucille.embedded.guessing import may_be_a_vector, may_replace_the_list
 from lucille.embedded.skipping import Place, find_skipped
 from lucille.embedded.texts import CHILDREN, Recipe, finder_for
 from lucille.serialization import stored_id as stored_id  # The indexer may import only from this package.
 from lucille.serialization import to_json
 from lucille.serialization import valid_unicode as valid_unicode  # SQLiteIndexer takes it from here.
 
-MIN_VECTOR_LENGTH = 64
 MODEL_SUFFIX = "_model"
 MAX_DOCUMENT_SIZE = 100_000_000
 """In characters of text, and bytes. Writing a document takes several copies of it."""
@@ -42,7 +42,7 @@ class Row(Struct, gc=False, array_like=True):
 
     id: str
     fields: str
-    """JSON, without the vectors."""
+    """JSON, without the lists that vectors replace."""
     recipe: str
     """The Recipe, as JSON, that gave the terms in `title`, `body` and `labels`."""
     title: str
@@ -152,19 +152,19 @@ class RowMaker:
                 model = model if isinstance(model, str) else ""
                 if self._is_vector(name, value, model):
                     found.vectors.append(Vector(child, name, model, _pack(name, value)))
-                    kept = {other: item for other, item in kept.items() if other != key}
-                    if model:
-                        owner = () if child == OWN_VECTOR else (CHILDREN, child)
-                        found.models.add((*owner, name + MODEL_SUFFIX))
+                    if name in self._vector_fields or may_replace_the_list(name, value, model):
+                        kept = {other: item for other, item in kept.items() if other != key}
+                        if model:
+                            owner = () if child == OWN_VECTOR else (CHILDREN, child)
+                            found.models.add((*owner, name + MODEL_SUFFIX))
                     continue
             found.look_into(value, depth=0)
         return kept
 
-    def _is_vector(self, name: str, values: Collection[object], model: str) -> bool:
+    def _is_vector(self, name: str, values: Sequence[object], model: str) -> bool:
         if name in self._vector_fields or name in self._stored_only:
             return name in self._vector_fields
-        min_length = 2 if model or "embedding" in name.lower() or name == "vector" else MIN_VECTOR_LENGTH
-        return len(values) >= min_length and set(map(type, values)) - {int} == {float}
+        return may_be_a_vector(name, values, model)
 
 
 @functools.lru_cache(maxsize=256)

@@ -13,8 +13,8 @@ from lucille.components.search import Hit, SearchQuery
 from lucille.embedded import EmbeddedIndex
 from lucille.embedded.filters import Filters, as_texts
 from lucille.embedded.format import NotADatabaseError
+from lucille.embedded.guessing import MIN_VECTOR_LENGTH
 from lucille.embedded.keywords import without_stop_words
-from lucille.embedded.rows import MIN_VECTOR_LENGTH
 from lucille.errors import LucilleError
 from lucille.plugins.context import release
 from lucille.plugins.environment import Environment
