@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -391,6 +392,12 @@ class TestFilters:
             ({"year": "1984", "tags": "y"}, "a"),
             ({"tags": "x"}, "ab"),
             ({"price": ["12", "12.5"]}, "ab"),
+            ({"price": "12.50"}, "b"),
+            ({"price": "1.2e1"}, "a"),
+            ({"year": "1984.0"}, "a"),
+            ({"year": 2001.0}, "c"),
+            ({"year": ["01984", "1984.5", "1e999", "\ud83d"]}, ""),
+            ({"ok": 1}, ""),
             ({"ok": True}, "a"),
             ({"id": "d"}, "d"),
             ({'odd."name': 1}, "a"),
@@ -450,6 +457,11 @@ class TestChanges:
         assert ids(index.search("sea", filters={"readers": "ada"})) == ["b"]
         build(by_field("readers", "ada"))
         assert terms_in(path) == [("a", "sea", "body", 0)]
+
+    def test_a_decimal_that_no_float_can_hold_is_stored_as_text(self, build):
+        spelt = ["NaN", "sNaN", "-Infinity", "1E+999"]
+        doc = {"id": "a", "n": Decimal("NaN"), "in": {"list": [*map(Decimal, spelt), Decimal("2.5")]}}
+        assert build([doc], [doc]).get("a") == {"id": "a", "n": "NaN", "in": {"list": [*spelt, 2.5]}}
 
     def test_a_long_text_loses_no_word(self):
         assert Analyzer("en").terms("moon\nsea " * 30_000).split() == ["moon", "sea"] * 30_000

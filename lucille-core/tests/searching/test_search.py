@@ -127,12 +127,13 @@ def test_a_mistake_is_explained_and_creates_nothing(config, project, arguments, 
 def test_a_filter_on_a_field_that_no_document_has_is_pointed_out(project):
     common = [{"id": str(number), "text": "sea", "year": 1, "by": {"shelf": "a"}} for number in range(300)]
     lucille.ingest([*common, {"id": "last", "ré": 1}]).raise_for_status()
-    filters = [f"--filter={name}=2" for name in ("yaer", "year", "ré", "shelf", "id")]
+    filters = [f"--filter={name}=2" for name in ("yaer", "year", "ré", "shelf", "by.shelf", "id")]
     result = search("lucille.db", "sea", "--json", *filters)
     assert (result.exit_code, result.stdout) == (0, "[]\n")
     assert result.stderr.splitlines() == [
         'No document has the field "yaer". Did you mean "year"?',
         'No document has the field "shelf".',
+        'The embedded index cannot filter by a path into "by". Copy "by.shelf" to a field of its own.',
     ]
 
 

@@ -1,7 +1,10 @@
 """Exact values of stored fields, by which a search is filtered and documents are deleted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
+
+import msgspec
 
 from lucille.errors import LucilleError
 from lucille.java import as_text
@@ -9,6 +12,8 @@ from lucille.java import as_text
 Scalar = str | int | float | bool
 Filters = Mapping[str, Scalar | Iterable[Scalar]]
 """Filters as a caller gives them: a value for each field, or several."""
+
+_decode_number = msgspec.json.Decoder(int | float).decode
 
 
 def as_texts(filters: Filters | None) -> dict[str, Sequence[str]]:
@@ -29,17 +34,32 @@ def exact_values(value: Any) -> set[str]:
     return {as_text(each) for each in (value if isinstance(value, list) else [value]) if isinstance(each, Scalar)}
 
 
-def filter_values(value: Any) -> set[str]:
-    """The texts under which a filter finds a stored field: `12.0` is also `12`."""
-    texts = exact_values(value)
+def filter_values(value: Any) -> set[Hashable]:
+    """All under which a filter finds a stored field: its texts, and its numbers however they are spelt."""
+    values: set[Hashable] = {*exact_values(value)}
     for each in value if isinstance(value, list) else [value]:
-        if type(each) is float:
-            texts.add(str(int(each)) if each.is_integer() else str(each))
-    return texts
+        if type(each) is float or type(each) is int:
+            values.add(_number(each))
+    return values
 
 
-def passes(doc_id: str, fields: Mapping[str, Any], filters: Mapping[str, Sequence[str]]) -> bool:
+def wanted_values(texts: Iterable[str]) -> set[Hashable]:
+    """The counterpart of `filter_values`: `1.0` finds the number 1, but not the text `1`."""
+    values: set[Hashable] = set()
+    for text in texts:
+        values.add(text)
+        with contextlib.suppress(ValueError):
+            values.add(_number(_decode_number(text)))
+    return values
+
+
+def passes(doc_id: str, fields: Mapping[str, Any], wanted: Mapping[str, set[Hashable]]) -> bool:
     return all(
         not filter_values(doc_id if name == "id" else fields.get(name)).isdisjoint(values)
-        for name, values in filters.items()
+        for name, values in wanted.items()
     )
+
+
+def _number(number: float) -> Hashable:
+    """It holds text because a search by vector compares only hashes, and those of -1 and -2 are the same."""
+    return "number", str(int(number) if isinstance(number, float) and number.is_integer() else number)

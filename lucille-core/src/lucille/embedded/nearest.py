@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from lucille.embedded.filters import filter_values
+from lucille.embedded.filters import filter_values, wanted_values
 
 Floats = NDArray[np.float32]
 Keys = NDArray[np.int64]
@@ -124,7 +124,7 @@ class FilterIndex:
             if name not in self._fields:
                 self._fields[name] = self._read(name)
             keys, hashes = self._fields[name]
-            allowed.append(keys[np.isin(hashes, np.array([hash(value) for value in values], np.int64))])
+            allowed.append(keys[np.isin(hashes, np.array([hash(value) for value in wanted_values(values)], np.int64))])
         if index is not None:
             found = self._database.execute("SELECT key FROM documents WHERE index_name = ?", (index,))
             allowed.append(np.fromiter((key for (key,) in found), np.int64))
@@ -135,9 +135,9 @@ class FilterIndex:
         decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
         for key, doc_id, as_json in self._database.execute("SELECT key, id, fields FROM documents"):
             value = doc_id if name == "id" else msgspec.json.decode(decode(as_json).get(name, b"null"))
-            for text in filter_values(value):
+            for each in filter_values(value):
                 keys.append(key)
-                hashes.append(hash(text))
+                hashes.append(hash(each))
         return np.array(keys, np.int64), np.array(hashes, np.int64)
 
 

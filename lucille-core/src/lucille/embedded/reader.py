@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from lucille.components.search import Hit, SearchQuery
-from lucille.embedded.filters import Filters, as_texts, passes
+from lucille.embedded.filters import Filters, as_texts, passes, wanted_values
 from lucille.embedded.format import OWN_VECTOR, connect, format_of, is_empty, little_endian
 from lucille.embedded.format1 import parse_for_format_1
 from lucille.embedded.keywords import MINOR_WEIGHT, any_of, parse
@@ -143,7 +143,8 @@ class EmbeddedIndex:
             else:
                 ranked = self._database.execute("SELECT key, 0.0 FROM documents")
             hits = itertools.starmap(self._read_hit, ranked)
-            passing = (hit for hit in hits if index in (None, hit.index) and passes(hit.id, hit.fields, query.filters))
+            wanted = {name: wanted_values(values) for name, values in query.filters.items()}
+            passing = (hit for hit in hits if index in (None, hit.index) and passes(hit.id, hit.fields, wanted))
             best = list(itertools.islice(passing, min(query.limit, _MOST_HITS)))
             if isinstance(ranked, sqlite3.Cursor):
                 ranked.close()  # An unfinished statement would keep writers waiting.

@@ -4,6 +4,7 @@ import datetime
 import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -58,10 +59,11 @@ class _Findings(Struct, gc=False):
     models: set[Place] = set()
     """Where the names of the vectors' models are."""
     has_bytes_or_times: bool = False
+    has_outsize_decimals: bool = False
     size: int = 0
 
     def look_into(self, value: object, depth: int) -> None:
-        """Adds up the size, and notes whether there are bytes or dates, which JSON turns into text."""
+        """Adds up the size, and notes whether there are values that JSON holds only as text."""
         if isinstance(value, str):
             self.size += len(value)
         elif isinstance(value, _BYTES):
@@ -77,6 +79,8 @@ class _Findings(Struct, gc=False):
         elif isinstance(value, dict | Document):
             for _, item in value.items():
                 self.look_into(item, depth + 1)
+        elif _is_outsize_decimal(value):
+            self.has_outsize_decimals = True
 
     def is_skipped(self, place: Place, value: object) -> bool:
         return place in self.models if type(value) is str else isinstance(value, _BYTES + _TIMES)
@@ -122,6 +126,8 @@ class RowMaker:
                 f"it has {found.size / 1e6:,.0f} MB of text and bytes, and the embedded index's limit is "
                 f"{MAX_DOCUMENT_SIZE / 1e6:.0f} MB; split it into passages, or name a raw field in indexer.blacklist"
             )
+        if found.has_outsize_decimals:
+            fields = _spell_outsize_decimals(fields)
         try:
             as_json = to_json(fields).decode()
         except ValueError:
@@ -171,6 +177,19 @@ class RowMaker:
 def recipe_as_json(recipe: Recipe, skipped: frozenset[str], places: tuple[Place, ...] = ()) -> str:
     keys = valid_unicode(sorted(skipped))
     return to_json(msgspec.structs.replace(recipe, skipped=keys, skipped_places=valid_unicode(places))).decode()
+
+
+def _is_outsize_decimal(value: object) -> bool:
+    """Whether it is a Decimal that could not be read back from JSON as a number, such as NaN or 1e999."""
+    return isinstance(value, Decimal) and not (value.is_finite() and math.isfinite(value))
+
+
+def _spell_outsize_decimals(value: Any) -> Any:
+    if isinstance(value, dict | Document):
+        return {key: _spell_outsize_decimals(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spell_outsize_decimals(item) for item in value]
+    return str(value) if _is_outsize_decimal(value) else value
 
 
 def _pack(name: str, values: Collection[float]) -> bytes:

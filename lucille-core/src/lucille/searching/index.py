@@ -89,11 +89,13 @@ class SearchIndex:
             unseen = [name for name in names if name not in known]
             if isinstance(self.backend, EmbeddedBackend):
                 unknown = [name for name in unseen if not self.backend.index.has_field(name)]
-                opening = "No document has"
-            else:  # A server may take a path into an object, and filter by a field that it does not store.
-                unknown = [name for name in unseen if name.partition(".")[0] not in known]
-                opening = f"In a sample of {len(sample)}, no document stores"
-        return [f'{opening} the field "{name}".{did_you_mean(name, known)}' for name in unknown]
+                return [_explain_for_embedded(self.backend.index, name, known) for name in unknown]
+        # A server may take a path into an object, and filter by a field that it does not store.
+        return [
+            f'In a sample of {len(sample)}, no document stores the field "{name}".{did_you_mean(name, known)}'
+            for name in unseen
+            if name.partition(".")[0] not in known
+        ]
 
     def _by_meaning(self, query: str, limit: int, filters: Mapping[str, Sequence[str]]) -> list[list[Hit]]:
         """A ranking for each model, as the cosines of different models do not compare."""
@@ -159,6 +161,13 @@ def open_index(
 def plugin_modes() -> dict[str, Any]:
     """The modes that plugins add."""
     return {name: mode for modes in HookCaller()("lucille_search_modes") for name, mode in (modes or {}).items()}
+
+
+def _explain_for_embedded(index: EmbeddedIndex, name: str, known: set[str]) -> str:
+    outer, dot, _ = name.partition(".")
+    if dot and (outer in known or index.has_field(outer)):
+        return f'The embedded index cannot filter by a path into "{outer}". Copy "{name}" to a field of its own.'
+    return f'No document has the field "{name}".{did_you_mean(name, known)}'
 
 
 def _open_file(source: str | os.PathLike[str] | Mapping[str, Any]) -> EmbeddedIndex | None:
