@@ -211,6 +211,14 @@ class TestSearch:
     def test_other_marks_keep_words_apart(self, build, query, text):
         assert build(texts(text)).search(query) == []
 
+    @pytest.mark.parametrize(
+        ("query", "joined", "fragments"),
+        [("U.S.A.", "USA", "U boat"), ("1,000", "1000", "000 or 1"), ("don't", "dont", "Don")],
+    )
+    def test_a_joined_word_outweighs_its_fragments(self, build, query, joined, fragments):
+        index = build(texts(f"see {fragments}", f"see the {joined} there", *["sea and land"] * 5))
+        assert ids(index.search(query)) == ["1", "0"]
+
     def test_a_title_outweighs_the_body(self, build):
         docs = [{"id": "body", "title": "Moon", "text": "Tides"}, {"id": "title", "title": "Tides", "text": "Moon"}]
         hits = build(docs).search("tides")

@@ -145,6 +145,12 @@ class Analyzer(dict[str, str]):
                 term = f"{joined.lower()}_" if self._is_acronym(joined) else self._term(joined.lower())
                 ending_at[end].variants.append([Token(term, start, end)])
 
+    def typed_as_one(self, chunk: str, words: list[Word]) -> list[Token]:
+        """The variants of a chunk's words that stand for the whole of `don't`, `Node.js`, `U.S.A.` or `1,000`."""
+        spans = {found.span() for found in _TYPED_AS_ONE.finditer(chunk)}
+        joined = (variant[0] for word in words for variant in word.joined_variants())
+        return [token for token in joined if (token.start, token.end) in spans]
+
     def _is_acronym(self, text: str) -> bool:
         """Whether it is a common word in capitals: IT is not "it"."""
         return len(text) > 1 and text.isupper() and text.lower() in self.stop_words

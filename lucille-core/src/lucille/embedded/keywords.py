@@ -19,7 +19,7 @@ class Keywords:
 
     words: list[Phrase] = field(default_factory=list)
     minor: list[Phrase] = field(default_factory=list)
-    """Pairs of neighbouring words, and other ways to write a word. They count `MINOR_WEIGHT`."""
+    """Pairs of neighbouring words, other ways to write a word, and the parts of `U.S.A.`. They count `MINOR_WEIGHT`."""
 
 
 def parse(query: str, languages: Iterable[str]) -> Keywords:
@@ -50,6 +50,7 @@ def _parse(query: str, analyzer: Analyzer) -> Keywords:
     keywords = Keywords()
     words: list[Word] = []
     telling: list[bool] = []
+    are_fragments: list[bool] = []
     for chunk in query.split():
         if len(words) >= MAX_QUERY_WORDS:
             break
@@ -58,20 +59,38 @@ def _parse(query: str, analyzer: Analyzer) -> Keywords:
             whole = _phrase(token for word in own for token in word.all_tokens())
             keywords.words += [whole] * min(len(own) - 1, 3)  # The whole should outweigh its parts in another order.
         telling += [not _is_stop_word(word, chunk, analyzer) for word in own]
+        wholes = _telling_wholes(own, chunk, analyzer)
+        keywords.words += [(token.term,) for token in wholes]
+        are_fragments += [any(_is_within(word, token) for token in wholes) for word in own]
         words += own
     if query.isupper() and len(words) > 3:  # In a sentence that is all capitals, IT is only "it".
         telling = [tells and not word.tokens[0].term.endswith("_") for word, tells in zip(words, telling, strict=True)]
     if not any(telling):
         telling = [True] * len(words)
 
-    for word, tells in zip(words, telling, strict=True):
-        if tells:
+    for word, tells, is_fragment in zip(words, telling, are_fragments, strict=True):
+        if tells and is_fragment:
+            keywords.minor.append(_phrase(word.tokens))
+        elif tells:
             keywords.words += _character_pairs(word) if word.unspaced else [_phrase(word.tokens)]
         keywords.minor += map(_phrase, word.variants if tells else word.joined_variants())
     for (first, first_tells), (second, second_tells) in itertools.pairwise(zip(words, telling, strict=True)):
         if first_tells and second_tells and not first.unspaced and not second.unspaced:
             keywords.minor.append(_phrase(first.tokens + second.all_tokens()))
     return Keywords(keywords.words[: 2 * MAX_QUERY_WORDS], [phrase for phrase in keywords.minor if phrase])
+
+
+def _telling_wholes(words: list[Word], chunk: str, analyzer: Analyzer) -> list[Token]:
+    """Joined forms such as `usa` for `U.S.A.`, which count in place of their parts. `can't` has only common parts."""
+    return [
+        whole
+        for whole in analyzer.typed_as_one(chunk, words)
+        if any(_is_within(word, whole) and not _is_stop_word(word, chunk, analyzer) for word in words)
+    ]
+
+
+def _is_within(word: Word, whole: Token) -> bool:
+    return whole.start <= word.tokens[0].start < whole.end
 
 
 def _is_identifier(chunk: str) -> bool:
