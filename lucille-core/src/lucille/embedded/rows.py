@@ -25,6 +25,7 @@ MAX_DOCUMENT_SIZE = 100_000_000
 """In characters of text, and bytes. Writing a document takes several copies of it."""
 
 _MAX_DEPTH = 200
+_LARGEST_FLOAT32 = 3.4e38
 _BYTES = (bytes, bytearray, memoryview)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta)
 
@@ -195,7 +196,8 @@ def _spell_outsize_decimals(value: Any) -> Any:
 def _pack(name: str, values: Collection[float]) -> bytes:
     try:
         vector = little_endian(values)
-        if math.isfinite(sum(values)) and max(values) < 3.4e38 and min(values) > -3.4e38:
+        # No value exceeds the norm, which is much faster to find.
+        if math.hypot(*values) < _LARGEST_FLOAT32 or all(abs(value) < _LARGEST_FLOAT32 for value in values):
             return vector.tobytes()
     except (TypeError, OverflowError):
         pass
