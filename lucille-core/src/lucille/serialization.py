@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -41,8 +42,8 @@ def to_json(value: object) -> bytes:
             encoded = _encode(value)
         except UnicodeEncodeError:
             encoded = _encode(value := valid_unicode(value))
-        # msgspec writes null for a float that is not finite, so only then is a closer look needed.
-        if b"null" not in encoded:
+        # msgspec writes null for a float that is not finite, and a bare word for such a decimal.
+        if b"null" not in encoded and b"NaN" not in encoded and b"Infinity" not in encoded:
             return encoded
         del encoded  # It may be very large.
         return _encode(_spell_floats(value))
@@ -71,4 +72,6 @@ def _spell_floats(value: Any) -> Any:
         return {key: _spell_floats(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_spell_floats(item) for item in value]
+    if isinstance(value, Decimal) and not value.is_finite():
+        return "NaN" if value.is_nan() else str(value)
     return format_double(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -233,3 +233,8 @@ def test_a_subclass_of_datetime_is_written_as_one():
         pass
 
     assert to_json(Moment(2024, 3, 9, 14, tzinfo=UTC)) == b'"2024-03-09T14:00:00Z"'
+
+
+def test_a_decimal_that_is_not_finite_is_written_as_text():
+    values = [Decimal("NaN"), Decimal("-Infinity"), Decimal("1.50")]
+    assert to_json(values) == b'["NaN","-Infinity",1.50]'

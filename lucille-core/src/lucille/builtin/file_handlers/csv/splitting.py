@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from operator import itemgetter
 
 from lucille import Context, Document, Fields, Rejected, SourceChanged, Split
@@ -15,6 +16,9 @@ from lucille.builtin.file_handlers.csv.layout import Layout
 from lucille.builtin.file_handlers.csv.reading import Table
 from lucille.builtin.file_handlers.cutting import Cutter, Part
 from lucille.tables import RowMapper
+
+_ROWS_AT_A_TIME = 64
+"""So few stay in the processor's cache until they are fields."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,15 +41,23 @@ class Rows(Split):
     def _read_if_clean(self, data: bytes) -> list[Fields] | None:
         """The quick way, where each row fits the header and has an id."""
         spans_lines = self.part.records < self.part.lines
+        reader = self.dialect.reader(io.StringIO(Block(data).text()) if spans_lines else decode_lines(data))
+        made: list[Fields] = []
         try:
-            rows = list(self.dialect.reader(io.StringIO(Block(data).text()) if spans_lines else decode_lines(data)))
+            while rows := list(islice(reader, _ROWS_AT_A_TIME)):
+                first_number = self.rows_before + len(made) + 1
+                if not (self._are_clean(rows) and (fields := self.mapper.text_rows(rows, first_number))):
+                    return None
+                made += fields
         except CSVError:
             return None
+        return made
+
+    def _are_clean(self, rows: list[list[str]]) -> bool:
+        """Whether all fit the header, and none is empty."""
         if set(map(len, rows)) != {self.mapper.width}:
-            return None
-        if not all(map(str.strip, map(itemgetter(0), rows))) and not all(map(str.strip, map("".join, rows))):
-            return None
-        return self.mapper.text_rows(rows, self.rows_before + 1)
+            return False
+        return all(map(str.strip, map(itemgetter(0), rows))) or all(map(str.strip, map("".join, rows)))
 
 
 class Splitter:
