@@ -83,7 +83,8 @@ def test_a_java_workers_child_holds_back_its_parent_and_fails_it():
     tracker.hear(Event("FAIL", "p12-1", "FAILED: too long"), None)
     _, (batch, receipt, _) = tracker.receipts()
     [fault] = receipt.faults
-    assert (batch.ids[fault.position], fault.is_child, *fault[1:]) == ("p12", True, "p12-1", "indexer", "too long")
+    assert (batch.ids[fault.position], fault.is_child) == ("p12", True)
+    assert (fault.id, fault.step, fault.reason) == ("p12-1", "indexer", "too long")
 
 
 def test_a_record_that_is_reported_twice_does_not_end_the_next_version():
