@@ -159,3 +159,13 @@ def test_old_event_topics_are_pruned(site):
     site.start("prune-events", "--days", "0").says(f"Deleted {old}").wait()
     until(lambda: old not in site.topics())
     assert {unused, foreign} <= site.topics()
+
+
+def test_a_synced_runner_does_not_replace_the_file_that_a_worker_writes(site):
+    del site.config["postgres"]
+    site.config |= {"indexer": {"type": "JSONL"}, "jsonl": {"path": "out.jsonl"}}
+    site.connector("parts.Feed", count=20, sync={})
+    worker = site.start("worker-indexer").says("has started")
+    site.run("--distributed")
+    worker.stop()
+    assert len((site.folder / "out.jsonl").read_text().splitlines()) == 20

@@ -238,8 +238,6 @@ class _Validation:
                 "sync itself deletes the outputs that a document no longer has",
                 at="sync",
             )
-        if "kafka" in self.values:
-            self.notes.append(f'Through Kafka, sync notices changes in "{name}", but cannot remove stale children.')
 
 
 def _as_block(value: Any) -> Mapping[str, Any]:

@@ -88,7 +88,7 @@ class Session:
             spare = IndexerThread(self._indexer, self.environment)
             self.target: Target = Rebuild(thread, spare, allow_deletes=options.allow_deletes)
         else:
-            self.target = Target(thread)
+            self.target = Target(thread, is_written_elsewhere=options.transport.indexes_elsewhere)
         self.state = open_state(config, thread.indexer) if options.keep_state else None
         self.letters = open_letters(config, self.state, options.run_id) if self.state else None
         self.sync = self._sync_run(self.state, self.letters) if self.state and self.letters else None

@@ -26,8 +26,10 @@ class Target:
     name: str | None = None
     """The index that the lanes write to in place of the indexer's own."""
 
-    def __init__(self, thread: IndexerThread) -> None:
+    def __init__(self, thread: IndexerThread, *, is_written_elsewhere: bool = False) -> None:
         self.thread = thread
+        self._is_written_elsewhere = is_written_elsewhere
+        """Whether other processes write it. They add to an output file, so the runner must not replace that."""
         self._starting = threading.Lock()
         self._is_started = self._is_prepared = self._is_finished = self._notes_identity = False
 
@@ -44,7 +46,7 @@ class Target:
     def replaces_a_file(self) -> bool:
         """Whether the output is a file that this run starts afresh, and puts in its place only in `finish`."""
         indexer = self.thread.indexer
-        if indexer is None or indexer.persists or not indexer.local_files():
+        if indexer is None or self._is_written_elsewhere or indexer.persists or not indexer.local_files():
             return False
         return indexer.identity() is not None
 
@@ -146,6 +148,8 @@ class Target:
 
     def finish(self, failed: int, allowed: int) -> None:
         """Every connector has run to its end, and `failed` documents failed where `allowed` may."""
+        if self._is_written_elsewhere and not self.persists:
+            return
         if self._is_started and not self._is_finished:
             self._is_finished = True
             self.thread.call(lambda indexer: indexer.finish(), "cannot finish")
