@@ -222,12 +222,12 @@ class _Validation:
                 if blueprint.instance is None:
                     blueprint = replace(blueprint, block={**blueprint.block, "name": name})
                 if self.build(blueprint).sync is not None:
-                    self.check_sync(name, bool(wanted), indexer)
+                    self.check_sync(bool(wanted), indexer)
                 connectors.append(ConnectorConfig(name, blueprint, pipelines.get(wanted)))
             names.append(name)
         return connectors
 
-    def check_sync(self, name: str, has_pipeline: bool, indexer: Blueprint[Indexer] | None) -> None:
+    def check_sync(self, has_pipeline: bool, indexer: Blueprint[Indexer] | None) -> None:
         if not has_pipeline:
             raise ConfigError('needs a "pipeline" setting beside it', at="sync")
         if indexer is not None and Delete not in indexer.cls.supports:
