@@ -227,6 +227,15 @@ def current_quick_record(name: str) -> Path | None:
     return record if record.stat().st_mtime > last_change else None
 
 
+# This one is the longest, so it starts first.
+@nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)
+def newest(session: nox.Session) -> None:
+    """Tests the core on the newest Python."""
+    use_conda_python(session, f"python={NEWEST_PYTHON}")
+    install_for_tests(session, "lucille-core")
+    run_pytest(session, "lucille-core", "--no-servers")
+
+
 @nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)
 @for_each(list(FOLDERS))
 def tests(session: nox.Session, name: str) -> None:
@@ -260,15 +269,9 @@ def lowest(session: nox.Session, name: str) -> None:
     frozen = session.run(nox.virtualenv.UV, "pip", "freeze", "--quiet", silent=True, external=True)
     floors.write_text("\n".join(without_ours(frozen.splitlines())))
     session.install("--constraints", str(floors), *from_wheels("lucille-testing", *group(name, "test")))
-    run_pytest(session, name, "--no-servers")
-
-
-@nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)
-def newest(session: nox.Session) -> None:
-    """Tests the core on the newest Python."""
-    use_conda_python(session, f"python={NEWEST_PYTHON}")
-    install_for_tests(session, "lucille-core")
-    run_pytest(session, "lucille-core", "--no-servers")
+    # The tests of the lanes are long, and try the standard library far more than any dependency.
+    left_out = ["--ignore=tests/runtime"] if name == "lucille-core" else []
+    run_pytest(session, name, "--no-servers", *left_out)
 
 
 @nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)

@@ -48,7 +48,7 @@ def wanted_values(texts: Iterable[str]) -> set[Hashable]:
     values: set[Hashable] = set()
     for text in texts:
         values.add(text)
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, msgspec.DecodeError):
             values.add(_number(_decode_number(text)))
     return values
 
