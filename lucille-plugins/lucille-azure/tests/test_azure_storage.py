@@ -1,15 +1,14 @@
 import base64
-import json
 import uuid
 
 import pytest
 from azure.core.exceptions import ServiceRequestError
 from azure.storage.blob import BlobClient, BlobServiceClient, ContentSettings
 
-import lucille
 from lucille import ConfigError, LucilleError
 from lucille_azure import AzureStorage
 from lucille_testing import attach_context, contracts, run_connector, run_stages
+from lucille_testing.bucket_runs import assert_a_lane_reads_objects
 
 
 @pytest.fixture
@@ -110,17 +109,4 @@ def test_incomplete_credentials_are_refused(settings):
 
 def test_a_lane_process_reads_objects_with_the_connectors_settings(container, base, block, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = "id,text\n" + "".join(f"r{number},{'.' * 100}\n" for number in range(300))
-    for name, content in {"a.txt": "a" * 2**17, "b.csv": rows, "c.txt": "c"}.items():
-        container.upload_blob(name, content.encode())
-    files = {"class": "FileConnector", "pipeline": "p", "paths": [base], "fileHandlers": {"csv": {}}}
-    config = {
-        "connectors": [{**files, "azure": block}],
-        "pipelines": [{"name": "p", "stages": [{"class": "DecodeText"}]}],
-        "worker": {"processes": 1},
-        "indexer": {"type": "JSONL"},
-        "jsonl": {"path": "out.jsonl"},
-    }
-    assert lucille.run(config).status == "success"
-    texts = [json.loads(line)["text"] for line in (tmp_path / "out.jsonl").read_text().splitlines()]
-    assert texts == ["a" * 2**17, *["." * 100] * 300, "c"]
+    assert_a_lane_reads_objects(base, {"azure": block}, container.upload_blob)

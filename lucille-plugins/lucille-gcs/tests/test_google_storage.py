@@ -9,10 +9,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth.credentials import AnonymousCredentials
 from google.cloud.storage import Client
 
-import lucille
 from lucille import ConfigError, LucilleError
 from lucille_gcs import GoogleStorage
 from lucille_testing import attach_context, contracts, run_connector, run_stages
+from lucille_testing.bucket_runs import assert_a_lane_reads_objects
 from lucille_testing.http_fakes import FakeServer, Response
 
 
@@ -109,17 +109,8 @@ def test_a_key_is_required():
 
 def test_a_lane_process_reads_objects_with_the_connectors_settings(gcs_server, bucket, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = "id,text\n" + "".join(f"r{number},{'.' * 100}\n" for number in range(300))
-    for name, content in {"a.txt": "a" * 2**17, "b.csv": rows, "c.txt": "c"}.items():
+
+    def upload(name, content):
         bucket.blob(name).upload_from_string(content, "application/octet-stream")
-    files = {"class": "FileConnector", "pipeline": "p", "paths": [f"gs://{bucket.name}/"], "fileHandlers": {"csv": {}}}
-    config = {
-        "connectors": [{**files, "gcp": {"endpointUrl": gcs_server.url}}],
-        "pipelines": [{"name": "p", "stages": [{"class": "DecodeText"}]}],
-        "worker": {"processes": 1},
-        "indexer": {"type": "JSONL"},
-        "jsonl": {"path": "out.jsonl"},
-    }
-    assert lucille.run(config).status == "success"
-    texts = [json.loads(line)["text"] for line in (tmp_path / "out.jsonl").read_text().splitlines()]
-    assert texts == ["a" * 2**17, *["." * 100] * 300, "c"]
+
+    assert_a_lane_reads_objects(f"gs://{bucket.name}/", {"gcp": {"endpointUrl": gcs_server.url}}, upload)

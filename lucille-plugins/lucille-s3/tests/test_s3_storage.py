@@ -1,6 +1,5 @@
 import gzip
 import io
-import json
 import threading
 import uuid
 import zipfile
@@ -8,10 +7,10 @@ import zipfile
 import boto3
 import pytest
 
-import lucille
 from lucille import ConfigError, Document, LucilleError
 from lucille_s3 import S3Storage
 from lucille_testing import attach_context, contracts, process, run_connector, start_stage
+from lucille_testing.bucket_runs import assert_a_lane_reads_objects
 from lucille_testing.http_fakes import FakeServer, Response
 
 
@@ -192,17 +191,4 @@ def test_large_objects_are_downloaded_side_by_side_in_the_lanes(run, upload, mon
 
 def test_a_lane_process_reads_objects_with_the_connectors_settings(minio_server, bucket, upload, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = "id,text\n" + "".join(f"r{number},{'.' * 100}\n" for number in range(300))
-    for name, content in {"a.txt": "a" * 2**17, "b.csv": rows, "c.txt": "c"}.items():
-        upload(name, content.encode())
-    files = {"class": "FileConnector", "pipeline": "p", "paths": [f"s3://{bucket}/"], "fileHandlers": {"csv": {}}}
-    config = {
-        "connectors": [{**files, "s3": minio_server.settings}],
-        "pipelines": [{"name": "p", "stages": [{"class": "DecodeText"}]}],
-        "worker": {"processes": 1},
-        "indexer": {"type": "JSONL"},
-        "jsonl": {"path": "out.jsonl"},
-    }
-    assert lucille.run(config).status == "success"
-    texts = [json.loads(line)["text"] for line in (tmp_path / "out.jsonl").read_text().splitlines()]
-    assert texts == ["a" * 2**17, *["." * 100] * 300, "c"]
+    assert_a_lane_reads_objects(f"s3://{bucket}/", {"s3": minio_server.settings}, upload)
