@@ -11,6 +11,7 @@ LucilleError
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 KeyPath = tuple[str | int, ...]
 """Where a value is in a config: `("pipelines", 0, "name")`."""
@@ -71,6 +72,10 @@ class ConnectorError(LucilleError):
 
 class SourceChanged(LucilleError):
     """A split's source is no longer what the split describes. Its item is read again in the next run."""
+
+    @classmethod
+    def while_reading(cls, source: str) -> Self:
+        return cls(f"{source} changed while it was read, so the next run reads it again")
 
 
 class StageError(LucilleError):

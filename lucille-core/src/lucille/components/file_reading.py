@@ -17,7 +17,7 @@ from lucille.components.connector import Publisher
 from lucille.components.files import FileHandler
 from lucille.components.records import Packed, Rejected, Split
 from lucille.document import Document
-from lucille.errors import ConnectorError, LucilleError, describe_error
+from lucille.errors import ConnectorError, LucilleError, SourceChanged, describe_error
 
 _Record = Document | Rejected | Packed | Split
 
@@ -94,7 +94,7 @@ def publish_file(
                     publisher.publish_record(record)
             if opened.has_changed():
                 item.incomplete()
-                publisher.reject(location, f"{location} changed while it was read, so the next run reads it again")
+                publisher.reject(location, str(SourceChanged.while_reading(location)))
 
 
 class _OpenedFile:

@@ -20,6 +20,7 @@ from lucille import (
     LucilleError,
     Publisher,
     ReadsFiles,
+    SourceChanged,
     Storage,
     Tombstones,
     Tracking,
@@ -32,7 +33,7 @@ from lucille.builtin.connectors.file_filter import FileFilter, folder_key
 from lucille.builtin.connectors.file_options import FileOptions, FileState, FilterOptions
 from lucille.builtin.connectors.file_reader import FileReader, Reading
 from lucille.builtin.connectors.file_scope import FileScope
-from lucille.builtin.connectors.file_splits import MAX_PREFETCH_BYTES, FileSplits, changed_while_read, has_changed
+from lucille.builtin.connectors.file_splits import MAX_PREFETCH_BYTES, FileSplits, has_changed
 from lucille.builtin.connectors.handed_files import FileReference, HandedFile
 from lucille.builtin.connectors.overlap import run_overlapped
 from lucille.builtin.connectors.readers import READERS, Record, digest_readers, with_readers
@@ -347,7 +348,7 @@ class FileConnector(ReadsFiles, Connector):
             del record  # Or a large one would stay in memory while the next is loaded.
         if needs_bytes and has_changed(storage, file):
             item.incomplete()
-            publisher.reject(self._reader.doc_id(file.uri), changed_while_read(file))
+            publisher.reject(self._reader.doc_id(file.uri), str(SourceChanged.while_reading(file.uri)))
         elif reading.is_partial:
             publisher.keep(file.uri)  # Records that were not reached are not gone.
 

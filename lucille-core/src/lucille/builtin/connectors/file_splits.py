@@ -59,7 +59,7 @@ class _WholeFile(Split):
     def _check_unchanged(self, storage: Storage) -> None:
         is_elsewhere = self.held is not None and not self.held.is_at_its_path()  # What was read of it is then whole.
         if not is_elsewhere and has_changed(storage, self.file):
-            raise SourceChanged(changed_while_read(self.file))
+            raise SourceChanged.while_reading(self.file.uri)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,7 +153,3 @@ def has_changed(storage: Storage, file: FileInfo) -> bool:
         return storage.changes_in_place and storage.has_changed(file)
     except (OSError, LucilleError):
         return True  # In doubt, it is read again.
-
-
-def changed_while_read(file: FileInfo) -> str:
-    return f"{file.uri} changed while it was read, so the next run reads it again"

@@ -58,7 +58,7 @@ class Part:
             stream.seek(self.offset)
             data = stream.read(self.size)
         if _digest([data]) != self.digest:
-            raise SourceChanged(f"{source} changed while it was read, so the next run reads it again")
+            raise SourceChanged.while_reading(source)
         return data
 
 

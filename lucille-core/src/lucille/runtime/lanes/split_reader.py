@@ -12,6 +12,7 @@ from lucille.components.context import Context
 from lucille.components.counters import batch_counters
 from lucille.components.records import Rejected, SplitContents, read_split
 from lucille.document import ID
+from lucille.errors import SourceChanged
 from lucille.log_masking import muting_logs
 from lucille.plugins.context import Blueprint, release
 from lucille.plugins.environment import Environment
@@ -73,7 +74,7 @@ class SplitReader:
             contents, _ = self._read(order)  # The survey has logged and counted already.
         found: list[Any] = contents.records[: batch.count]
         if contents.has_changed or len(found) < batch.count or _checksum(_ids_of(found)) != batch.checksum:
-            changed = f"{order.split.name} changed while it was read, so the next run reads it again"
+            changed = str(SourceChanged.while_reading(order.split.name))
             return [Rejected("", contents.failure.reason if contents.failure else changed)] * len(positions)
         records = [found[at] for at in positions]
         for at in positions:
