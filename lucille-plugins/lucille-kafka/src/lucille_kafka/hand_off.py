@@ -47,7 +47,7 @@ def decode_reference(value: bytes) -> FileReference | None:
     """None for any other record."""
     try:
         reference = _decode_record(value).file
-    except (ValueError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return None
     doc_id = reference.document.get("id")
     return reference if isinstance(doc_id, str) and doc_id else None
