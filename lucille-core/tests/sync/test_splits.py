@@ -138,6 +138,35 @@ def test_documents_that_a_failing_split_did_not_reach_are_never_taken_for_gone(j
         assert set(job.engine.texts()) == {"a", "b"}
 
 
+@dataclass(frozen=True, kw_only=True)
+class ThriftyPage(Page):
+    """From the line that says so, it yields one dict for all its records."""
+
+    def read(self, context):
+        shared = {}
+        for fields in super().read(context):
+            if shared or fields.get("reuse"):
+                shared |= fields
+            yield shared or fields
+
+
+class ThriftyPages(Connector):
+    def execute(self, publisher):
+        publisher.publish_split(ThriftyPage(name="data/p", size=100))
+        publisher.listing_complete()
+
+
+@pytest.mark.parametrize("first_reused", ["a", "b"])
+def test_a_split_that_yields_one_object_twice_fails_and_loses_nothing(job, first_reused):
+    job.connector = {"class": ThriftyPages, "sync": {"maxDeleteShare": 1}}
+    job.write("p", *({"id": each} for each in "abc"))
+    job.run()
+    job.write("p", *({"id": each, "reuse": each == first_reused} for each in "abc"))
+    for _ in range(3):
+        assert job.run("partial").failed == 1
+        assert set(job.engine.texts()) == {"a", "b", "c"}
+
+
 class VersionedPages(Connector):
     def execute(self, publisher):
         for path in sorted(Path("data").iterdir()):

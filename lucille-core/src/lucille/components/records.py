@@ -99,29 +99,42 @@ def read_split(split: Split, context: Context) -> SplitContents:
 
 def read_in_parts(split: Split, context: Context) -> Generator[SplitContents, None, None]:
     """Reads a split of any length. Only the last part can have a failure."""
-    contents = SplitContents()
+    with closing(_parts_of(split, context)) as parts:
+        for part in parts:
+            if not _are_all_fields(part.records):
+                part.records = [_checked(each, split) for each in part.records]
+            if _repeats_an_object(part.records):  # Each record has then overwritten the one before it.
+                reason = f"{split.name} yields one object again and again: make a new one for each record"
+                yield SplitContents(failure=Rejected(split.failure_id or split.name, reason))
+                return
+            yield part
+
+
+def _parts_of(split: Split, context: Context) -> Generator[SplitContents, None, None]:
+    """The records are as the split yields them, and may be anything."""
     found: list[Any] = []
+    failure, has_changed = None, False
     try:
         records = iter(split.read(context))
         found.extend(islice(records, MOST_HELD_RECORDS))
         while len(found) == MOST_HELD_RECORDS:
-            yield SplitContents(_all_checked(found, split))
+            yield SplitContents(found)
             found = []
             found.extend(islice(records, MOST_HELD_RECORDS))
     except SourceChanged as error:
-        contents.failure, contents.has_changed = Rejected(split.failure_id or split.name, str(error)), True
+        failure, has_changed = Rejected(split.failure_id or split.name, str(error)), True
     except Exception as error:
         is_ours = isinstance(error, LucilleError)
         reason = str(error) if is_ours else getattr(error, "strerror", None) or describe_error(error)
-        contents.failure = Rejected(split.failure_id or split.name, f"cannot read {split.name}: {reason}")
-    contents.records = _all_checked(found, split)
-    yield contents
+        failure = Rejected(split.failure_id or split.name, f"cannot read {split.name}: {reason}")
+    yield SplitContents(found, failure, has_changed)
 
 
-def _all_checked(found: list[Any], split: Split) -> list[dict[str, Any] | Rejected]:
-    if len(found) > 1 and found[0] is found[1] and not isinstance(found[0], Rejected):
-        return [Rejected(split.name, f"{split.name} yields one object again and again: make a new one for each record")]
-    return found if _are_all_fields(found) else [_checked(each, split) for each in found]
+def _repeats_an_object(records: list[dict[str, Any] | Rejected]) -> bool:
+    if len(set(map(id, records))) == len(records):
+        return False
+    fields = [each for each in records if not isinstance(each, Rejected)]
+    return len(set(map(id, fields))) < len(fields)
 
 
 def _are_all_fields(found: list[Any]) -> bool:
