@@ -93,6 +93,7 @@ class RowMaker:
     def __init__(self, recipe: Recipe, vector_fields: Collection[str], stored_only: Collection[str] = ()) -> None:
         self._recipe = recipe
         self._finder = finder_for(recipe_as_json(recipe, frozenset()))
+        self._recipe_that_skips = functools.lru_cache(lambda keys: recipe_as_json(recipe, frozenset(keys)))
         self._vector_fields = frozenset(vector_fields)
         self._stored_only = frozenset(stored_only)
 
@@ -104,12 +105,13 @@ class RowMaker:
         """A fast path, which gives the same row without reading the JSON back."""
         if upsert.children or (flat := self._finder.flat_texts(upsert.body)) is None or flat.size > MAX_DOCUMENT_SIZE:
             return None
-        as_json = to_json(upsert.body).decode()
-        if "\ufffd" in as_json:  # It may stand for something else in the fields.
+        try:
+            as_json = msgspec.json.encode(upsert.body).decode()  # It has no value that `to_json` would spell out.
+        except UnicodeEncodeError:
             return None
         terms = self._finder.analyzer.terms
         title, body, labels = map(" ".join, flat.columns)
-        recipe = recipe_as_json(self._recipe, frozenset(flat.dates))
+        recipe = self._recipe_that_skips(flat.dates)
         return Row(stored_id(upsert.id), as_json, recipe, terms(title), terms(body), terms(labels), [])
 
     def _any_row(self, upsert: Upsert) -> Row:
