@@ -149,7 +149,9 @@ def install_for_tests(session: nox.Session, name: str) -> None:
 
 def run_pytest(session: nox.Session, name: str, *options: str) -> None:
     session.chdir(FOLDERS[name])
-    session.run("pytest", "-q", *options, *session.posargs)
+    # The core's tests take as long as all others together. Arguments are for picking a few, or for a debugger.
+    workers = ["--numprocesses=logical", "--maxprocesses=8"] if name == "lucille-core" and not session.posargs else []
+    session.run("pytest", "-q", *workers, *options, *session.posargs)
 
 
 def for_each(names: list[str]):
@@ -230,10 +232,10 @@ def current_quick_record(name: str) -> Path | None:
 # This one is the longest, so it starts first.
 @nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)
 def newest(session: nox.Session) -> None:
-    """Tests the core on the newest Python."""
+    """Tests the core on the newest Python, with a new interpreter for every `lucille` command."""
     use_conda_python(session, f"python={NEWEST_PYTHON}")
     install_for_tests(session, "lucille-core")
-    run_pytest(session, "lucille-core", "--no-servers")
+    run_pytest(session, "lucille-core", "--no-servers", "--no-fork")
 
 
 @nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)

@@ -3,18 +3,26 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
+from fork_server import ForkServer
 
 LUCILLE = str(Path(sys.executable).with_name("lucille"))
+TIMEOUT_SECONDS = 240
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-fork", action="store_true", help="start a new interpreter for every `lucille` command")
 
 
 class Project:
     """A user's folder, in which the installed `lucille` command is run."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, fork_server):
         self.folder = folder
+        self._fork_server = fork_server
         self.started = []
 
     def write(self, name, text):
@@ -42,12 +50,16 @@ class Project:
         return self.started[-1]
 
     def finish(self, process):
-        stdout, stderr = process.communicate(timeout=240)
+        stdout, stderr = process.communicate(timeout=TIMEOUT_SECONDS)
         assert "Traceback" not in stderr
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def lucille(self, *arguments):
-        return self.finish(self.start(*arguments))
+        if self._fork_server is None or not self._fork_server.can_run():
+            return self.finish(self.start(*arguments))
+        done = self._fork_server.run(self.command(*arguments), self.folder, TIMEOUT_SECONDS)
+        assert "Traceback" not in done.stderr
+        return done
 
     def report(self):
         """The counts of the first connector in report.json, which must balance."""
@@ -71,10 +83,16 @@ class Project:
         return result
 
 
+@pytest.fixture(scope="session")
+def fork_server(pytestconfig):
+    with nullcontext() if pytestconfig.getoption("--no-fork") else closing(ForkServer()) as server:
+        yield server
+
+
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, fork_server):
     monkeypatch.chdir(tmp_path)
-    project = Project(tmp_path)
+    project = Project(tmp_path, fork_server)
     yield project
     for process in project.started:
         process.kill()

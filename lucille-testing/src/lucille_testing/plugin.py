@@ -36,7 +36,8 @@ def pytest_configure(config: pytest.Config) -> None:
     os.environ.update(QUIET_CLIENTS)
     if config.getoption("--no-servers"):
         os.environ[NO_SERVERS_VARIABLE] = "1"
-    if path := config.getoption("--write-outcomes"):
+    # A worker of pytest-xdist sees only some of the tests, and reports them to the main process.
+    if (path := config.getoption("--write-outcomes")) and not hasattr(config, "workerinput"):
         config.pluginmanager.register(OutcomeRecorder(path))
 
 
