@@ -46,6 +46,8 @@ def run_server(settings: ServerSettings) -> None:
     except OSError as error:
         raise LucilleError(f"cannot listen on {host}:{settings.port}: {error.strerror}") from None
     with listener:
+        # asyncio sets this only on sockets of its own. Without it, each answer's body waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         if not settings.cert_file and not is_loopback(settings.host):
             log.warning("The password travels in the clear. Set certFile, or serve behind a proxy that has TLS.")
         if settings.token_file:
