@@ -23,6 +23,7 @@ WHEELS = ROOT / "dist"
 OUTCOMES = ROOT / "build" / "outcomes"
 BYTECODE = ROOT / "build" / "bytecode"
 CONSTRAINTS = ROOT / "constraints.txt"
+INSTALLING = "tests/test_installing.py"
 EXCLUDES = ROOT / ".ci" / "excludes.txt"
 FOLDERS = {
     path.parent.name: path.parent
@@ -139,12 +140,22 @@ def share_bytecode(session: nox.Session, versions: str = "pinned") -> None:
 
 
 def install_for_tests(session: nox.Session, name: str) -> None:
-    """Installs a distribution alone, checks that its components load, and then adds what its tests need."""
     if name not in NEEDS_TORCH:  # torch comes with its bytecode.
+        share_bytecode(session)
+    install(session, name, "lucille-testing", *group(name, "test"))
+
+
+def install_everything(session: nox.Session) -> None:
+    install(session, *FOLDERS, *TOOLS["project"])
+    share_bytecode(session)
+
+
+def check_alone(session: nox.Session, name: str) -> None:
+    """Installs a distribution without what its tests need, and checks that its components load."""
+    if name not in NEEDS_TORCH:
         share_bytecode(session)
     install(session, name)
     session.run("python", ROOT / "tests" / "load_entry_points.py")
-    install(session, name, "lucille-testing", *group(name, "test"))
 
 
 def run_pytest(session: nox.Session, name: str, *options: str) -> None:
@@ -171,14 +182,6 @@ def wheels(session: nox.Session) -> None:
 
 
 @nox.session(requires=["wheels"], allow_parallel=True)
-def project(session: nox.Session) -> None:
-    """Tests what spans the distributions, with all of them installed: the docs, the README and the catalogue."""
-    install(session, *FOLDERS, *TOOLS["project"])
-    share_bytecode(session)
-    session.run("pytest", "-q", "tests", *session.posargs)
-
-
-@nox.session(requires=["wheels"], allow_parallel=True)
 @for_each([name for name in FOLDERS if name not in NEEDS_TORCH])
 def quick(session: nox.Session, name: str) -> None:
     """Runs those of a distribution's tests that need only Python, on its wheel, in an environment of its own."""
@@ -189,6 +192,13 @@ def quick(session: nox.Session, name: str) -> None:
         run_pytest(session, name, "--no-servers")
     else:
         run_pytest(session, name, "--no-servers", f"--write-outcomes={record}")
+
+
+@nox.session(requires=["wheels"], allow_parallel=True)
+def project(session: nox.Session) -> None:
+    """Tests what spans the distributions, with all of them installed: the docs, the README and the catalogue."""
+    install_everything(session)
+    session.run("pytest", "-q", "tests", f"--ignore={INSTALLING}", *session.posargs)
 
 
 @nox.session(allow_parallel=True)
@@ -209,6 +219,7 @@ def left_out(session: nox.Session) -> None:
             lines.append(f"  {name}: all tests, which need torch and a model")
         elif record.exists() and (counts := json.loads(record.read_text())["left_out"]):
             lines.append(f"  {name}: " + ", ".join(f"{count} that need {what}" for what, count in counts.items()))
+    lines.append(f"  {INSTALLING}: all tests, which need a package index")
     lines.append("  mypy, the import rules, the release build, the lowest versions and the newest Python")
     lines.append("To run the rest: .venv/bin/nox -j auto -t rest (.ci/run installs the programs that it needs)")
     session.log("\n".join(lines))
@@ -239,17 +250,25 @@ def newest(session: nox.Session) -> None:
 
 
 @nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)
+def installing(session: nox.Session) -> None:
+    """Follows the manual's install commands and plugin tutorials, which ask a package index."""
+    install_everything(session)
+    session.run("pytest", "-q", INSTALLING, *session.posargs)
+
+
+@nox.session(default=False, tags=["rest"], requires=["wheels"], allow_parallel=True)
 @for_each(list(FOLDERS))
 def tests(session: nox.Session, name: str) -> None:
     """Runs all of a distribution's tests, with real servers. Those that `quick` has just passed are not run again."""
-    options = []
-    if not session.posargs and (record := current_quick_record(name)):
-        outcomes = json.loads(record.read_text())
-        if outcomes["complete"]:
-            session.skip("quick has passed all of them")
-        options.append(f"--skip-passed={record}")
     if name in NEEDS_TORCH:
         use_conda_python(session, "python=3.13", "pytorch-cpu")
+    check_alone(session, name)
+    options = []
+    if not session.posargs and (record := current_quick_record(name)):
+        if json.loads(record.read_text())["complete"]:
+            session.log("quick has passed all of its tests.")
+            return
+        options.append(f"--skip-passed={record}")
     install_for_tests(session, name)
     run_pytest(session, name, *options)
 

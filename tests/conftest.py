@@ -1,6 +1,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -47,6 +48,11 @@ class Reader:
             if not link.exists():
                 link.unlink(missing_ok=True)
                 link.symlink_to(self._shared)
+
+    def copy(self, name, into=None):
+        """Gives the reader a folder of the repository, as a clone has it."""
+        unwanted = shutil.ignore_patterns(".*", "__pycache__", "tests")
+        shutil.copytree(ROOT / name, (into or self.folder) / name, ignore=unwanted)
 
     def follow(self, blocks):
         output = ""
