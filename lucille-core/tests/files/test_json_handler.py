@@ -84,6 +84,12 @@ def test_half_an_emoji_does_not_cost_the_record(read):
     assert doc["v"] == "😀 \\ud83d \ufffd"
 
 
+@pytest.mark.parametrize(("key", "options"), [("id", {}), ("sku", {"idField": "sku"})])
+def test_ids_that_differ_only_in_half_an_emoji_stay_apart(read, key, options):
+    documents, _ = read(rf'{{"{key}": "a\uD83D", "n": 1, "n": 2}} {{"{key}": "a\ud83e"}}', **options)
+    assert [doc["id"] for doc in documents] == ["a\ufffdd83d", "a\ufffdd83e"]
+
+
 def test_text_after_an_object_is_reported(read):
     documents, [rejected] = read('{"id": "a"} oops\n{"id": "b"}')
     assert (len(documents), rejected.id) == (2, "f.json:1")

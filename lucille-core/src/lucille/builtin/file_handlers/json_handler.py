@@ -66,7 +66,7 @@ class JsonFileHandler(FileHandler):
             yield from self._parser.parse(ValueSplitter(decode_chunks(pieces, self.encoding)), source, self._count)
 
     def fingerprint(self) -> str:
-        return f"{super().fingerprint()}:3"
+        return f"{super().fingerprint()}:4"
 
     def _count(self, name: str) -> None:
         self.context.count(name)

@@ -81,36 +81,40 @@ class RecordParser:
             raise ValueError(too_long())
         if len(text) > MAX_VALUES:
             check_values(text)
+        for_id = None
         try:
             fields = _decode(text)
         except msgspec.DecodeError:
-            text = _without_half_pairs(text)
-            fields = _decode_or_explain(text)
+            numbered, text = _without_half_pairs(text, numbered=True), _without_half_pairs(text)
+            fields, for_id = _decode_or_explain(text), _decode(numbered)
         if type(fields) is not dict:
             raise ValueError("it is not a JSON object")
         if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
             check_depth(fields)
         if _may_repeat_keys(text, fields):
             fields = json.loads(text, object_pairs_hook=_gather_values)
+            for_id = for_id and json.loads(numbered, object_pairs_hook=_gather_values)
         doc_id = fields.get("id")
-        if not (self._takes_records_whole and type(doc_id) is str and doc_id and "run_id" not in fields):
-            fields = self._shape(fields, count)
+        if for_id or not (self._takes_records_whole and type(doc_id) is str and doc_id and "run_id" not in fields):
+            fields = self._shape(fields, self._id_of(for_id or fields), count)
         doc = Document.wrap(fields)
         if "___children" in fields:
             doc.children  # noqa: B018 - raises ValueError unless they are documents
         return doc
 
-    def _shape(self, fields: dict[str, Any], count: Count) -> dict[str, Any]:
+    def _id_of(self, fields: dict[str, Any]) -> str:
         if self._ids.fields:
             values = [fields.get(name) for name in self._ids.fields]
             if any(isinstance(value, dict | list) for value in values):
                 raise ValueError(f"an id cannot be made of an object or a list, as in {', '.join(self._ids.fields)}")
             if not (doc_id := self._ids.make(["" if value is None else as_text(value) for value in values])):
                 raise ValueError(self._ids.explain_empty())
-        elif type(own_id := fields.get("id")) in (str, int, float) and own_id != "":
-            doc_id = self._ids.prefix + as_text(own_id)
-        else:
-            raise ValueError('it needs an "id" that is a number or a non-empty string; or set idField to another key')
+            return doc_id
+        if type(own_id := fields.get("id")) in (str, int, float) and own_id != "":
+            return self._ids.prefix + as_text(own_id)
+        raise ValueError('it needs an "id" that is a number or a non-empty string; or set idField to another key')
+
+    def _shape(self, fields: dict[str, Any], doc_id: str, count: Count) -> dict[str, Any]:
         if self._kept:
             fields = {name: value for name, value in fields.items() if name in self._kept}
         if "run_id" in fields and "run_id" not in self._blacklist and "run_id" not in self._ids.fields:
@@ -143,9 +147,18 @@ def _gather_values(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _without_half_pairs(text: str) -> str:
-    """JSON with U+FFFD for each half of a surrogate pair, as in an emoji that was cut."""
-    return _ESCAPE.sub(lambda escape: "\ufffd" if escape["half"] else escape[0], text)
+def _without_half_pairs(text: str, *, numbered: bool = False) -> str:
+    """JSON with U+FFFD for each half of a surrogate pair, as in an emoji that was cut.
+
+    With `numbered`, the half's number follows, so that two ids that differ only there stay two ids.
+    """
+
+    def mend(escape: re.Match[str]) -> str:
+        if not escape["half"]:
+            return escape[0]
+        return "\ufffd" + (escape["half"][2:].lower() if numbered else "")
+
+    return _ESCAPE.sub(mend, text)
 
 
 def _decode_or_explain(text: str) -> Any:
