@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -46,7 +47,7 @@ def to_json(value: object) -> bytes:
         if b"null" not in encoded and b"NaN" not in encoded and b"Infinity" not in encoded:
             return encoded
         del encoded  # It may be very large.
-        return _encode(_spell_floats(value))
+        return _encode(map_scalars(_spell_if_not_finite, value))
     except (TypeError, UnicodeEncodeError, RecursionError, msgspec.EncodeError) as error:
         raise ValueError(f"it cannot be written as JSON: {error}") from None
 
@@ -67,11 +68,16 @@ def valid_unicode(value: Any) -> Any:
     return value
 
 
-def _spell_floats(value: Any) -> Any:
+def map_scalars(convert: Callable[[Any], Any], value: Any) -> Any:
+    """A copy of a value as dicts and lists, in which all else has gone through `convert`."""
     if isinstance(value, dict | Document):
-        return {key: _spell_floats(item) for key, item in value.items()}
+        return {key: map_scalars(convert, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_spell_floats(item) for item in value]
+        return [map_scalars(convert, item) for item in value]
+    return convert(value)
+
+
+def _spell_if_not_finite(value: Any) -> Any:
     if isinstance(value, Decimal) and not value.is_finite():
         return "NaN" if value.is_nan() else str(value)
     return format_double(value) if isinstance(value, float) and not math.isfinite(value) else value

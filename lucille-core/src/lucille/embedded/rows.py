@@ -16,8 +16,8 @@ from lucille.embedded.format import OWN_VECTOR, little_endian
 from lucille.embedded.guessing import may_be_a_vector, may_replace_the_list
 from lucille.embedded.skipping import Place, find_skipped
 from lucille.embedded.texts import CHILDREN, Recipe, finder_for
+from lucille.serialization import map_scalars, to_json
 from lucille.serialization import stored_id as stored_id  # The indexer may import only from this package.
-from lucille.serialization import to_json
 from lucille.serialization import valid_unicode as valid_unicode  # SQLiteIndexer takes it from here.
 
 MODEL_SUFFIX = "_model"
@@ -130,7 +130,7 @@ class RowMaker:
                 f"{MAX_DOCUMENT_SIZE / 1e6:.0f} MB; split it into passages, or name a raw field in indexer.blacklist"
             )
         if found.has_outsize_decimals:
-            fields = _spell_outsize_decimals(fields)
+            fields = map_scalars(lambda value: str(value) if _is_outsize_decimal(value) else value, fields)
         try:
             as_json = to_json(fields).decode()
         except ValueError:
@@ -185,14 +185,6 @@ def recipe_as_json(recipe: Recipe, skipped: frozenset[str], places: tuple[Place,
 def _is_outsize_decimal(value: object) -> bool:
     """Whether it is a Decimal that could not be read back from JSON as a number, such as NaN or 1e999."""
     return isinstance(value, Decimal) and not (value.is_finite() and math.isfinite(value))
-
-
-def _spell_outsize_decimals(value: Any) -> Any:
-    if isinstance(value, dict | Document):
-        return {key: _spell_outsize_decimals(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_spell_outsize_decimals(item) for item in value]
-    return str(value) if _is_outsize_decimal(value) else value
 
 
 def _pack(name: str, values: Collection[float]) -> bytes:
