@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -63,8 +64,8 @@ class ConnectorRun(WatchedRun):
         # The source must not be told that it is done while the output file may still be given up.
         self._places_output = config is session.config.connectors[-1] and session.target.replaces_a_file
         self._bookkeeper = self._create_bookkeeper()
-        self._sync = Sync()
-        """The ledger is compared with the index only once the lanes are up. Until then nothing is claimed."""
+        self._sync: Future[Sync] = Future()
+        """Sync compares the ledger with the index, so it can start only after the lanes, and before any batch."""
         self._lanes_are_up = False
         self._closing = threading.Lock()
         self._is_closed = False
@@ -76,7 +77,8 @@ class ConnectorRun(WatchedRun):
         self._lanes_are_up = True
         if not self._transport.indexes_elsewhere:
             session.target.prepare()
-        sync = self._sync = self._choice.start()
+        sync = self._choice.start()
+        self._sync.set_result(sync)
         bookkeeper.start(sync)
         publisher = publisher_for(connector, self._stopping, self._outbox, sync.changes, self._splits)
         self._started = time.monotonic()
@@ -103,11 +105,11 @@ class ConnectorRun(WatchedRun):
     # What the transport tells
 
     def announce(self, batch: Batch) -> None:
-        self._or_abort(lambda: self._sync.announce(batch))
+        self._or_abort(lambda: self._sync.result().announce(batch))
 
     def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
         self._or_abort(lambda: self._session.target.note_claims(claims))
-        return self._or_abort(lambda: self._sync.claim(batch, claims))
+        return self._or_abort(lambda: self._sync.result().claim(batch, claims))
 
     def settle(self, batch: Batch, receipt: Receipt) -> None:
         self._events.put(Settled(batch, receipt))

@@ -43,12 +43,10 @@ class _Loan(Transport):
         self.batch_size = self._lanes.batch_size
 
     def start(self) -> None:
-        if not self._is_warm:
-            self._lanes.start()
+        if self._is_warm:
+            self._lanes.resume(self.listener, self.runners_indexing)
         else:
-            self._lanes.listener, self._lanes.runners_indexing = self.listener, self.runners_indexing
-            if self.job.writes_in_runner:
-                self.runners_indexing.serve(self.job, self._lanes)
+            self._lanes.start()
         self._is_usable = True
 
     def submit(self, batch: Batch) -> None:

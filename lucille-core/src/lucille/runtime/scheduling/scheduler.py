@@ -113,6 +113,12 @@ class LocalTransport(Transport):
         if spec.may_grow_to:
             self._growth.start(time.monotonic() - started)
 
+    def resume(self, listener: Listener, runners_indexing: IndexerThread) -> None:
+        """Puts idle lanes to work for a later run."""
+        self.listener, self.runners_indexing = listener, runners_indexing
+        if self.job.writes_in_runner:
+            runners_indexing.serve(self.job, self)
+
     def _create_host(self, lanes: range, scheduler: Scheduler) -> Host:
         sink = self if self.job.writes_in_runner else None
         if self.job.processes:
