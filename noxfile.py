@@ -182,6 +182,13 @@ def wheels(session: nox.Session) -> None:
 
 
 @nox.session(requires=["wheels"], allow_parallel=True)
+def project(session: nox.Session) -> None:
+    """Tests what spans the distributions, with all of them installed: the docs, the README and the catalogue."""
+    install_everything(session)
+    session.run("pytest", "-q", "tests", f"--ignore={INSTALLING}", *session.posargs)
+
+
+@nox.session(requires=["wheels"], allow_parallel=True)
 @for_each([name for name in FOLDERS if name not in NEEDS_TORCH])
 def quick(session: nox.Session, name: str) -> None:
     """Runs those of a distribution's tests that need only Python, on its wheel, in an environment of its own."""
@@ -192,13 +199,6 @@ def quick(session: nox.Session, name: str) -> None:
         run_pytest(session, name, "--no-servers")
     else:
         run_pytest(session, name, "--no-servers", f"--write-outcomes={record}")
-
-
-@nox.session(requires=["wheels"], allow_parallel=True)
-def project(session: nox.Session) -> None:
-    """Tests what spans the distributions, with all of them installed: the docs, the README and the catalogue."""
-    install_everything(session)
-    session.run("pytest", "-q", "tests", f"--ignore={INSTALLING}", *session.posargs)
 
 
 @nox.session(allow_parallel=True)
