@@ -85,7 +85,7 @@ class SetUpPublisher(Publisher):
         self._refuse()
 
     def item(self, key: str, version: str | None = None) -> AbstractContextManager[Item]:
-        return _ItemBlock(self, TrackedItem(key, version))
+        return _ItemBlock(self, self._new_item(key, version))
 
     def keep(self, key: str) -> None:
         self._raise_if_stopping()
@@ -109,6 +109,9 @@ class SetUpPublisher(Publisher):
 
     def finish(self) -> None:
         """The connector's `execute` has returned."""
+
+    def _new_item(self, key: str, version: str | None) -> TrackedItem:
+        return TrackedItem(key, version)
 
     def _raise_if_stopping(self) -> None:
         if self._stopping.is_set():

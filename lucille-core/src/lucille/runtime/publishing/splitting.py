@@ -80,9 +80,8 @@ class SplittingPublisher(PipelinePublisher):
     def skip_if_unchanged(self, key: str, version: str) -> bool:
         return not self._splits.turns and super().skip_if_unchanged(key, version)
 
-    def open_item(self, item: TrackedItem) -> Tag:
-        item.wait_for_splits = self._splits.wait
-        return super().open_item(item)
+    def _new_item(self, key: str, version: str | None) -> TrackedItem:
+        return TrackedItem(key, version, wait_for_splits=self._splits.wait)
 
     def remembered(self, key: str) -> Remembered | None:
         if (known := super().remembered(key)) is None or not self._splits.turns:
