@@ -123,6 +123,20 @@ def test_components_lists_what_is_installed_and_describes_any_class(picky):
     assert "Example:\n\n  { class: ChunkText" in java
 
 
+def test_the_summary_advises_a_replay_only_where_there_is_a_document_to_replay(picky):
+    assert picky.lucille("run").stdout.endswith(", and retry them with `lucille replay`.\n")
+    picky.write("rows.jsonl", '{"id": "1"}\n{"id": \n{"id": "3"}\n')
+    picky.write(
+        "rows.conf",
+        """
+        connectors: [{class: FileConnector, pipeline: rows, paths: ["rows.jsonl"], fileHandlers.json {}}]
+        pipelines: [{name: rows, stages: []}]
+        indexer.type: nop
+        """,
+    )
+    assert picky.lucille("run", "rows.conf").stdout.endswith(", mend the source or its settings, and run again.\n")
+
+
 def test_failures_are_listed_replayed_and_cleared(picky):
     assert picky.failures() == []
     assert picky.lucille("run").returncode == 3

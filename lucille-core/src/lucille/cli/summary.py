@@ -32,7 +32,10 @@ def summarize(result: RunResult, config: RunConfig, conf: ConfigArgument) -> Ite
         yield printable(f"  {failure.id} ({failure.step}): {failure.reason}")[:300]
     if result.failed:
         arguments = shlex.quote(str(conf.path)) + (" -D ..." if conf.overrides else "")
-        yield f"List the failures with `lucille failures {arguments}`, and retry them with `lucille replay`."
+        # A record that could not be read has no document to replay.
+        is_unread = {failure.step for failure in result.failures} == {"connector"}
+        mend = "mend the source or its settings, and run again" if is_unread else "and retry them with `lucille replay`"
+        yield f"List the failures with `lucille failures {arguments}`, {mend}."
 
 
 def _connector(connector: ConnectorResult, classes: dict[str, str]) -> Iterator[str]:
