@@ -144,6 +144,8 @@ def test_hooks_that_fail_are_reported_once_and_skipped(project, install):
         "misfit": "@hookimpl\ndef lucille_run_started(stray): pass",
         "misspelt": "@hookimpl\ndef lucille_run_startd(): pass",
         "raising": "@hookimpl\ndef lucille_document_failed(): 1 / 0",
+        "quitting": "@hookimpl\ndef lucille_run_started(): raise SystemExit(7)",
+        "wordy": "@hookimpl\ndef lucille_check_config(): return 'bad'",
     }
     for name, source in faults.items():
         install(name, f"from lucille import hookimpl\n{source}", f"[lucille]\n{name} = {name}")
@@ -156,8 +158,50 @@ def test_hooks_that_fail_are_reported_once_and_skipped(project, install):
     assert {name: sum(name in line for line in warnings) for name in faults} == dict.fromkeys(faults, 1)
 
 
+def test_a_hook_that_fails_is_named_and_verbose_shows_where(project, install):
+    source = """
+        import click
+        from lucille import hookimpl
+
+        @hookimpl
+        def lucille_commands():
+            return click.Command("greet")
+
+        @hookimpl
+        def lucille_run_started():
+            {}["x"]
+    """
+    install("sloppy", source, "[lucille]\nsloppy = sloppy")
+    shown = project.lucille("--help")
+    assert shown.returncode == 0
+    assert "lucille_commands of sloppy from now on: TypeError: it must return a list of click commands" in shown.stderr
+    project.configure(more="worker.processes: 0")
+    assert "Skipping lucille_run_started of sloppy from now on: KeyError" in project.lucille("run").stderr
+    assert 'sloppy.py", line' in project.start("run", "-v").communicate()[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "body"),
+    [("", "raise error"), ("wrapper=True", "raise error; yield"), ("wrapper=True", "yield; raise error")],
+)
+def test_a_check_that_raises_refuses_the_config(project, install, options, body):
+    source = f"""
+        from lucille import ConfigError, hookimpl
+
+        error = ConfigError("is too loud", at=("strict", "volume"))
+
+        @hookimpl({options})
+        def lucille_check_config():
+            {body}
+    """
+    install("strict", source, "[lucille]\nstrict = strict")
+    project.configure(more="strict.volume: 11")
+    run = project.lucille("run")
+    assert (run.returncode, run.stderr) == (2, 'lucille.conf:5: "strict.volume" is too loud\n')
+
+
 class Checker:
-    """Each method is one plugin's `lucille_check_config`."""
+    """Each method is one plugin's `lucille_run_started`."""
 
     def plain(self):
         return "plain"
@@ -178,7 +222,7 @@ class Checker:
 
 
 def checker(function, **options):
-    return type("Plugin", (), {"lucille_check_config": lucille.hookimpl(**options)(function)})()
+    return type("Plugin", (), {"lucille_run_started": lucille.hookimpl(**options)(function)})()
 
 
 def test_hooks_are_ordered_and_wrapped_as_pluggy_does_it_even_when_some_fail(caplog):
@@ -192,8 +236,8 @@ def test_hooks_are_ordered_and_wrapped_as_pluggy_does_it_even_when_some_fail(cap
         checker(lambda self: "last", trylast=True),
     )
     for _ in range(2):
-        assert call("lucille_check_config", config={"wrapped": 1}) == ["wrapped", "first", "plain", "last"]
-    assert caplog.text.count("Skipping lucille_check_config of Plugin from now on: OSError: no") == 3
+        assert call("lucille_run_started", run_id="", config={"wrapped": 1}) == ["wrapped", "first", "plain", "last"]
+    assert caplog.text.count("Skipping lucille_run_started of Plugin from now on: OSError: no") == 3
 
 
 def modules_after(statement):

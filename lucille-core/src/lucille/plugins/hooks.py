@@ -7,7 +7,7 @@ heavy at its top. pluggy makes the calls, so `tryfirst`, `trylast` and `wrapper`
 
 import functools
 import inspect
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -41,7 +41,7 @@ class Hooks:
 
     @hookspec
     def lucille_check_config(self, config: Mapping[str, Any]) -> ConfigError | None:
-        """Returns what is wrong with a top-level block of the plugin's own, with paths from the config's root."""
+        """Returns or raises what is wrong with a top-level block of the plugin's own, with paths from the root."""
 
     @hookspec
     def lucille_staying_up(self, config: Mapping[str, Any]) -> None:
@@ -121,17 +121,18 @@ def _guarded_copy(plugin: object, manager: pluggy.PluginManager) -> _GuardedPlug
     copy = _GuardedPlugin()
     plugin_name = getattr(plugin, "__name__", type(plugin).__name__)
     for name in dir(plugin):
-        if not name.startswith("__") and manager.parse_hookimpl_opts(plugin, name) is not None:
-            guard = _Guard(getattr(plugin, name), f"{name} of {plugin_name}")
+        if not name.startswith("__") and (options := manager.parse_hookimpl_opts(plugin, name)) is not None:
+            guard = _Guard(getattr(plugin, name), options.get("specname") or name, f"{name} of {plugin_name}")
             setattr(copy, name, guard.as_function())
     return copy
 
 
 class _Guard:
-    """Runs one hook function until it first raises. From then on it acts as if the function were not there."""
+    """Runs one hook function until it first raises or returns the wrong thing. From then on it is skipped."""
 
-    def __init__(self, function: Callable[..., Any], label: str) -> None:
+    def __init__(self, function: Callable[..., Any], hook: str, label: str) -> None:
         self._function = function
+        self._hook = hook
         self._label = label
         self._has_failed = False
 
@@ -151,29 +152,58 @@ class _Guard:
         if self._has_failed:
             return None
         try:
-            return self._function(*arguments)
-        except Exception as error:
-            self._report(error)
-            return None
+            return _checked(self._hook, self._function(*arguments))
+        except (Exception, SystemExit) as error:
+            return self._result_of(error)
 
     def _wrap(self, arguments: tuple[Any, ...]) -> Generator[None, Any, Any]:
-        wrapper = self._call(arguments)
-        if wrapper is not None:
+        if self._has_failed:
+            return (yield)
+        wrapper = self._function(*arguments)
+        try:
+            next(wrapper)
+        except (Exception, SystemExit) as error:
+            answer = self._result_of(error)
+            results = yield
+        else:
+            results = yield
             try:
-                next(wrapper)
-            except Exception as error:
-                self._report(error)
-                wrapper = None
-        results = yield
-        if wrapper is not None:
-            try:
-                wrapper.send(results)
-            except StopIteration as returned:
-                return returned.value
-            except Exception as error:
-                self._report(error)
-        return results
+                return _finish(wrapper, self._hook, results)
+            except (Exception, SystemExit) as error:
+                answer = self._result_of(error)
+        return results if answer is None else [*results, answer]
 
-    def _report(self, error: Exception) -> None:
+    def _result_of(self, error: BaseException) -> ConfigError | None:
+        """A check that raises ConfigError has given its answer. Any other error is reported."""
+        if isinstance(error, ConfigError) and self._hook == "lucille_check_config":
+            return error
         self._has_failed = True
         log.warning("Skipping %s from now on: %s", self._label, describe_error(error))
+        log.debug("The hook raised", exc_info=error)
+        return None
+
+
+def _finish(wrapper: Generator[None, Any, Any], hook: str, results: list[Any]) -> list[Any]:
+    """Runs the second half of a wrapper, and returns its results."""
+    try:
+        wrapper.send(results)
+    except StopIteration as returned:
+        return [_checked(hook, each) for each in returned.value or ()]
+    raise TypeError("a wrapper must yield only once")
+
+
+def _checked(hook: str, result: Any) -> Any:
+    """Raises TypeError for a result that the hook's caller could not use."""
+    if result is None:
+        return None
+    if hook == "lucille_commands":
+        import click  # Only the command line calls this hook.
+
+        result = list(result) if isinstance(result, Iterable) else result
+        if not (isinstance(result, list) and all(isinstance(each, click.Command) for each in result)):
+            raise TypeError("it must return a list of click commands")
+    if hook == "lucille_search_modes" and not isinstance(result, Mapping):
+        raise TypeError("it must return a dict of functions, by the mode's name")
+    if hook == "lucille_check_config" and result and not isinstance(result, ConfigError):
+        raise TypeError("it must return a ConfigError or None")
+    return result

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from lucille import ConfigError, hookimpl
+from lucille import hookimpl
 
 if TYPE_CHECKING:
     import click
@@ -17,13 +17,8 @@ def lucille_commands() -> "list[click.Command]":
 
 
 @hookimpl
-def lucille_check_config(config: Mapping[str, Any]) -> ConfigError | None:
-    if config.get("kafka") is None:
-        return None
-    from lucille_kafka.options import KafkaOptions
+def lucille_check_config(config: Mapping[str, Any]) -> None:
+    if config.get("kafka") is not None:
+        from lucille_kafka.options import KafkaOptions
 
-    try:
         KafkaOptions.of(config)
-    except ConfigError as error:
-        return error
-    return None

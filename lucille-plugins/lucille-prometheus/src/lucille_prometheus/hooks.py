@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from lucille import ConfigError, ConnectorResult, RunResult, hookimpl
+from lucille import ConnectorResult, RunResult, hookimpl
 
 if TYPE_CHECKING:
     from lucille_prometheus.exposure import Endpoint
@@ -23,12 +23,8 @@ def _options(config: Mapping[str, Any]) -> "PrometheusOptions | None":
 
 
 @hookimpl
-def lucille_check_config(config: Mapping[str, Any]) -> ConfigError | None:
-    try:
-        _options(config)
-    except ConfigError as error:
-        return error
-    return None
+def lucille_check_config(config: Mapping[str, Any]) -> None:
+    _options(config)
 
 
 @hookimpl
