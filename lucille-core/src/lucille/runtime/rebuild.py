@@ -1,4 +1,8 @@
-"""`--rebuild`: a run into a new index, which takes the old one's place only if it has all that was written."""
+"""`--rebuild`: a run into a new index, which takes the old one's place only if it has all that was written.
+
+The rest of the runtime knows it only as a `Target` that is not live yet. So sync deletes nothing from the old index,
+and no source is told that it is done.
+"""
 
 import contextlib
 import logging
@@ -12,8 +16,10 @@ from lucille.runtime.indexing.target import Target
 from lucille.runtime.indexing.thread import IndexerThread
 from lucille.runtime.protocol.batch import Claim
 from lucille.state.codec import short_key
+from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import Address
 from lucille.state.statements import execute_for_rows
+from lucille.state.store import JobState
 
 log = logging.getLogger("lucille")
 
@@ -27,11 +33,23 @@ class Rebuild(Target):
     """
 
     name: str
+    redo_reason = "the index is being rebuilt"
+    needs_every_claim = True
 
-    def __init__(self, thread: IndexerThread, spare: IndexerThread, *, allow_deletes: bool) -> None:
+    def __init__(
+        self,
+        thread: IndexerThread,
+        spare: IndexerThread,
+        state: JobState | None,
+        connectors: Sequence[str],
+        *,
+        allow_deletes: bool,
+    ) -> None:
         super().__init__(thread)
         self.is_live = False
         self._spare = spare
+        self._state = state
+        self._connectors = connectors
         self._allow_deletes = allow_deletes
         self._is_pending = False
         self._lock = threading.Lock()
@@ -40,6 +58,11 @@ class Rebuild(Target):
         self._deferred: list[Callable[[], None]] = []
 
     def begin(self, *, uses_ledger: bool) -> None:
+        if not self._allow_deletes and self._is_shared_with_another_config():
+            raise LucilleError(
+                "another config claims documents of this index, and the new index would lack them."
+                " If that is right, add --allow-deletes, and run that config afterwards"
+            )
         Target(self._spare).connect()
         self.name = str(self._spare.call(lambda indexer: indexer.begin_rebuild(), "cannot rebuild"))
         self._is_pending = True
@@ -94,6 +117,11 @@ class Rebuild(Target):
             if self._is_pending:
                 self._spare.call(lambda indexer: indexer.abandon_rebuild(self.name), f"cannot remove {self.name}")
                 log.warning('The new index "%s" is removed. The old one is as it was.', self.name)
+
+    def _is_shared_with_another_config(self) -> bool:
+        if self._state is None or not self._connectors:
+            return False
+        return Ledger(self._state, self._connectors[0], self._connectors).is_shared_with_another_config()
 
     def _tally(self, writes: Sequence[tuple[str, bool]]) -> None:
         with self._lock:

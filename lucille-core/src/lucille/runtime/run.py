@@ -17,7 +17,6 @@ from lucille.runtime.connector_run import ConnectorRun, SetUpRun
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.policy import Policy
 from lucille.runtime.watchdog import WatchedRun, close_connector
-from lucille.state.ledger.read import Ledger
 from lucille.state.locks import hold_on_this_machine
 
 log = logging.getLogger("lucille")
@@ -71,8 +70,6 @@ def _run_connectors(session: Session, stack: ExitStack) -> None:
     connectors = list(waiting)
     uses_ledger = any(map(Policy.of, connectors))
     hold_job(session, locks, uses_ledger=uses_ledger)
-    if not target.is_live:
-        _refuse_to_replace_shared_index(session)
     target.begin(uses_ledger=uses_ledger)
     for each, outcome in zip(config.connectors, result.connectors, strict=True):
         log.log(logging.DEBUG if session.options.kept else logging.INFO, 'Running connector "%s"', each.name)
@@ -106,17 +103,6 @@ def hold_job(session: Session, locks: ExitStack, *, uses_ledger: bool) -> None:
         indexer = session.target.thread.indexer
         hold_on_this_machine(f"{path.resolve()}\n{indexer and indexer.target()}", holder, locks)
     state.hold(holder, create=uses_ledger)
-
-
-def _refuse_to_replace_shared_index(session: Session) -> None:
-    names = session.config.connector_names
-    if session.state is None or session.options.allow_deletes or not names:
-        return
-    if Ledger(session.state, names[0], names).is_shared_with_another_config():
-        raise LucilleError(
-            "another config claims documents of this index, and the new index would lack them."
-            " If that is right, add --allow-deletes, and run that config afterwards"
-        )
 
 
 @contextmanager

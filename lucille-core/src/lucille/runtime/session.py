@@ -84,15 +84,18 @@ class Session:
             own_files=with_side_files(own_files),
         )
         thread = IndexerThread(self._indexer, self.environment, backlog=_INDEXING_BACKLOG)
-        if options.rebuild:
-            spare = IndexerThread(self._indexer, self.environment)
-            self.target: Target = Rebuild(thread, spare, allow_deletes=options.allow_deletes)
-        else:
-            self.target = Target(thread, is_written_elsewhere=options.transport.indexes_elsewhere)
         self.state = open_state(config, thread.indexer) if options.keep_state else None
+        self.target = self._target(thread)
         self.letters = open_letters(config, self.state, options.run_id) if self.state else None
         self.sync = self._sync_run(self.state, self.letters) if self.state and self.letters else None
         self._failures_seen = 0
+
+    def _target(self, thread: IndexerThread) -> Target:
+        options = self.options
+        if not options.rebuild:
+            return Target(thread, is_written_elsewhere=options.transport.indexes_elsewhere)
+        spare = IndexerThread(self._indexer, self.environment)
+        return Rebuild(thread, spare, self.state, self.config.connector_names, allow_deletes=options.allow_deletes)
 
     def _sync_run(self, state: JobState, letters: DeadLetters) -> SyncRun:
         options = self.options
@@ -123,7 +126,7 @@ class Session:
             run_id=self.options.run_id,
             scrub=self.config.scrub,
             trace="documents" if self.options.recorder else None,
-            claims=claims if self.target.is_live else "all",
+            claims="all" if self.target.needs_every_claim else claims,
             index=self.target.name,
         )
 

@@ -22,7 +22,11 @@ class Target:
     """
 
     is_live = True
-    """Whether what is written here is there to stay, so that the source may be told."""
+    """Whether what is written here is there to stay. It is False only while a rebuild may still be given up."""
+    redo_reason: str | None = None
+    """Why every document must be written to it, whatever the ledger says."""
+    needs_every_claim = False
+    """Whether `note_claims` must hear of every write."""
     name: str | None = None
     """The index that the lanes write to in place of the indexer's own."""
 

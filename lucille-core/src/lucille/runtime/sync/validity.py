@@ -16,8 +16,8 @@ def decide_what_holds(run: SyncRun, ledger: Ledger, config: ConnectorConfig, con
     summary, target = ledger.summary, run.target
     identity = target.first_identity if run.asks_index(connector) else summary.index_identity
     redo_reason = "a full run was asked for" if run.full else None
-    if not target.is_live:
-        redo_reason = "the index is being rebuilt"
+    if target.redo_reason:
+        redo_reason = target.redo_reason
     elif run.asks_index(connector) and summary.index_identity in (None, identity) and not index_matches(ledger, target):
         redo_reason = "the index was restored, or written to without this ledger"
         summary.unchecked, summary.mark, summary.next_mark = 1, None, None
