@@ -40,7 +40,7 @@ NOT_PORTABLE = re.compile(
     | os\.(name|[fl]?chown|fork|[gs]ete?[ug]id|getgroup\w+|[gs]etxattr|[gs]et(sid|pgid)|killpg|lockf|mkfifo|nice)
     | os\.(register_at_fork|sched_\w+|statvfs|sysconf|uname|wait\w*|O_(DIRECTORY|NOFOLLOW|NONBLOCK))
     | signal\.(SIG(?!INT|TERM|_)\w+|alarm|pause|pthread_\w+|setitimer)
-    | platform\.system | sys\.platform""",
+    | platform\.system | sys\.platform | pass_fds | preexec_fn | process_group | creationflags""",
     re.VERBOSE,
 )
 
@@ -71,13 +71,15 @@ def uses_of_the_system(source):
             names += [f"{node.module}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in PARTLY_PORTABLE:
             names.append(f"{node.value.id}.{node.attr}")
+        elif isinstance(node, ast.keyword) and node.arg:
+            names.append(node.arg)
     return {name for name in names if NOT_PORTABLE.fullmatch(name)}
 
 
 def test_only_one_module_of_all_the_packages_depends_on_the_operating_system():
     sources = [path for pattern in PATTERNS for top in ROOT.glob(pattern) for path in top.parent.rglob("*.py")]
     uses = {path.as_posix().rpartition("/src/")[2]: uses_of_the_system(path.read_bytes()) for path in sources}
-    assert uses.pop("lucille/system.py") > {"pwd", "os.killpg", "sys.platform"}
+    assert uses.pop("lucille/system.py") > {"pwd", "os.killpg", "sys.platform", "pass_fds"}
     # What a killed run leaves behind can only be shown with the real signal.
     uses["lucille_testing/sync_parts.py"].discard("signal.SIGKILL")
     # This program runs under the user's own Python, which need not have Lucille.

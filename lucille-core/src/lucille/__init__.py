@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Any
 from lucille.components.api_key import ApiKey
 from lucille.components.buckets import BucketStorage
 from lucille.components.cache import Cache
+from lucille.components.chunks import attach_chunks
 from lucille.components.component import Component, ReadsFiles
 from lucille.components.conditions import Condition
-from lucille.components.connections import ask_index, connection_failure, is_tls_failure, parse_server_url
+from lucille.components.connections import (
+    ask_index,
+    connection_failure,
+    is_tls_failure,
+    parse_http_date,
+    parse_server_url,
+    retry_after,
+)
 from lucille.components.connector import Connector, Item, Publisher, Remembered
 from lucille.components.context import Context
 from lucille.components.field_stage import Fields, FieldStage
@@ -144,6 +152,7 @@ __all__ = [
     "UpdateMode",
     "Upsert",
     "ask_index",
+    "attach_chunks",
     "connection_failure",
     "copy_value",
     "decode_pieces",
@@ -155,10 +164,12 @@ __all__ = [
     "load_config",
     "mask_urls",
     "open_index",
+    "parse_http_date",
     "parse_path",
     "parse_server_url",
     "publish_file",
     "replay",
+    "retry_after",
     "run",
     "seekable",
     "setting",

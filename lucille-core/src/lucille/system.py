@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -178,6 +178,11 @@ def path_of_descriptor(descriptor: int) -> Path | None:
     return path if path.exists() else None
 
 
+def names_a_descriptor(path: Path) -> bool:
+    """Whether the path, such as `/dev/stdout`, stands for a file that a process has open."""
+    return str(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/"))
+
+
 @contextlib.contextmanager
 def scan_folder(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
     """Like `os.scandir`, but `stat` need not follow each entry's whole path. Use an entry's `name`, not its `path`."""
@@ -311,9 +316,31 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def start_in_own_session(command: list[str], descriptors: Iterable[int]) -> subprocess.Popen[bytes]:
-    """Starts a program that inherits some open files, and that Ctrl-C does not reach. It needs a POSIX system."""
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=tuple(descriptors), start_new_session=True)
+def start_in_own_session(
+    command: Sequence[str],
+    descriptors: Iterable[int],
+    *,
+    output: int | None = None,
+    env: Mapping[str, str] | None = None,
+) -> subprocess.Popen[bytes]:
+    """Starts a program that inherits some open files, and that Ctrl-C does not reach. It needs a POSIX system.
+
+    `output` is the descriptor that gets all that it prints.
+    """
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        pass_fds=tuple(descriptors),
+        start_new_session=True,
+        env=env,
+    )
+
+
+def start_tied_to_this_process(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    """Starts a program in a process group of its own. On Linux it dies with the caller, which must have one thread."""
+    return subprocess.Popen(command, process_group=0, preexec_fn=die_with_parent)
 
 
 def fork_session() -> int:

@@ -2,7 +2,8 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import TypeVar
 from urllib.parse import SplitResult, urlsplit
 
@@ -35,6 +36,29 @@ def parse_server_url(url: str, *, example: str, allow_login: bool = False) -> Sp
 def is_tls_failure(error: object) -> bool:
     """Whether one side refused the other's certificate, which no retry mends. HTTP clients tell this only in words."""
     return "CERTIFICATE" in str(error)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a response's `Retry-After` asks to wait, if it does. `headers` must ignore the letter case."""
+    value = headers.get("retry-after", "").strip()
+    if value.replace(".", "", 1).isdecimal():
+        return float(value)
+    if (moment := parse_http_date(value)) is None:
+        return None
+    # The server's own clock is the measure, as ours may differ from it.
+    now = parse_http_date(headers.get("date", "")) or datetime.now(UTC)
+    return max(0, (moment - now).total_seconds())
+
+
+def parse_http_date(value: str) -> datetime | None:
+    """The moment that an HTTP header names, or None if it is no date."""
+    from email.utils import parsedate_to_datetime  # It is slow to import, and most runs read no header.
+
+    try:
+        moment = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def connection_failure(address: str, cause: object, *, check: str = "caFile, clientCert and clientKey") -> IndexerError:

@@ -1,6 +1,6 @@
 """The ChunkByTokens stage."""
 
-from lucille import Document, FieldName, Stage, StageError, setting
+from lucille import Document, FieldName, Stage, StageError, attach_chunks, setting
 from lucille_embeddings.chunking import chunk_spans
 from lucille_embeddings.files import DEFAULT_MODEL, Description, fetch_description
 from lucille_embeddings.tokens import Ruler, readable, texts_in
@@ -53,15 +53,5 @@ class ChunkByTokens(Stage):
 
     def process_document(self, doc: Document) -> None:
         text = "\n\n".join(texts_in(doc, self.source))
-        spans = list(chunk_spans(readable(text), self._ruler, self._max_tokens, self.overlap_tokens))
-        for number, (start, end) in enumerate(spans, start=1):
-            child = {
-                "id": f"{doc.id}-{number}",
-                "parent_id": doc.id,
-                "chunk_number": number,
-                "total_chunks": len(spans),
-                "offset": start,
-                "length": end - start,
-                self.dest: text[start:end],
-            }
-            doc.add_child(Document.wrap(child))
+        spans = chunk_spans(readable(text), self._ruler, self._max_tokens, self.overlap_tokens)
+        attach_chunks(doc, [(start, text[start:end]) for start, end in spans], dest=self.dest)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import openai
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from lucille_llm.retries import Cause, RequestError, retry_after
+from lucille import retry_after
+from lucille_llm.retries import Cause, RequestError
 from lucille_llm.servers import excerpt
 
 _ADVICE = {

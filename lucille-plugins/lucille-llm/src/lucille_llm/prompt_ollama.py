@@ -7,8 +7,8 @@ from typing import Any
 import httpx
 import ollama
 
-from lucille import RESERVED_FIELDS, Document, Stage, StageError, UpdateMode, setting, to_json
-from lucille_llm.retries import Cause, RequestError, Retrier, retry_after
+from lucille import RESERVED_FIELDS, Document, Stage, StageError, UpdateMode, retry_after, setting, to_json
+from lucille_llm.retries import Cause, RequestError, Retrier
 from lucille_llm.servers import ServerUrl, excerpt, host_of
 
 

@@ -1,9 +1,8 @@
 """Tries a request to a model server again, and tells the server's faults from a document's."""
 
-import email.utils
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import TypeVar
 
@@ -51,15 +50,6 @@ class RequestError(Exception):
         super().__init__(message)
         self.cause = cause
         self.retry_after = retry_after
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a response asks to wait, if it does."""
-    value = headers.get("retry-after", "").strip()
-    if value.replace(".", "", 1).isdecimal():
-        return float(value)
-    date = email.utils.parsedate_tz(value)
-    return None if date is None else max(0, email.utils.mktime_tz(date) - time.time())
 
 
 class Retrier:

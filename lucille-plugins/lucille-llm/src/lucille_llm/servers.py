@@ -1,20 +1,18 @@
 """What the stages have in common in naming a server, and in quoting it."""
 
 from typing import Annotated
+from urllib.parse import urlsplit
 
-import httpx
 from pydantic import AfterValidator
+
+from lucille import parse_server_url
 
 _MAX_QUOTED = 300
 
 
 def _check_url(url: str) -> str:
-    try:
-        parsed = httpx.URL(url)
-    except httpx.InvalidURL:
-        parsed = httpx.URL()
-    if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise ValueError("must be a URL that starts with http:// or https://")
+    # Azure's address has a query.
+    parse_server_url(url.partition("?")[0], example="http://localhost:11434", allow_login=True)
     return url
 
 
@@ -23,7 +21,7 @@ ServerUrl = Annotated[str, AfterValidator(_check_url)]
 
 def host_of(url: str) -> str:
     """The host and port, without any password."""
-    return httpx.URL(url).netloc.decode()
+    return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def excerpt(text: str) -> str:

@@ -10,7 +10,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 
 from lucille import StageError
-from lucille.system import kill_process_tree
+from lucille.system import kill_process_tree, start_in_own_session
 from lucille_scripting.script_stage import timeout_error
 
 LOAD_TIMEOUT = timedelta(minutes=10)
@@ -34,13 +34,10 @@ class ScriptProcess:
             return
         self._connection, theirs = Pipe()
         with theirs:
-            self._process = subprocess.Popen(
-                [self._python, "-u", _WORKER, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=_STANDARD_ERROR,  # What a script prints stays out of a command's own output.
-                start_new_session=True,  # Ctrl-C lets documents in flight finish, so it must not reach the script.
-            )
+            # Ctrl-C lets documents in flight finish, so it must not reach the script. What the script prints stays out
+            # of a command's own output.
+            command = [self._python, "-u", str(_WORKER), str(theirs.fileno())]
+            self._process = start_in_own_session(command, [theirs.fileno()], output=_STANDARD_ERROR)
         try:
             self._exchange(self._setup, LOAD_TIMEOUT)
         except StageError as error:

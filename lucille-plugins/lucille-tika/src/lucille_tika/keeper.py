@@ -12,12 +12,12 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from lucille.system import die_with_parent, kill_process_tree
+from lucille.system import kill_process_tree, start_tied_to_this_process
 from lucille_tika.locks import held_files, lock
 
 
 def keep(folder: Path, pid_file: Path, pulse_seconds: float, command: list[str]) -> None:
-    server = subprocess.Popen(command, process_group=0, preexec_fn=die_with_parent)
+    server = start_tied_to_this_process(command)
 
     def kill(*_: object) -> None:
         # The whole group, since Tika runs programs such as Tesseract.

@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -15,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lucille import StageError
-from lucille.system import IS_POSIX, own_uid, unguarded_environment
+from lucille.system import IS_POSIX, own_uid, start_in_own_session, unguarded_environment
 from lucille_tika.locks import held_files, is_held, lock, lock_new_file, wait_until_free
 from lucille_tika.server import ServerUnavailableError
 
@@ -115,23 +114,9 @@ class LocalServer:
         pid_file = self._pid_file(port)
         pid_file.write_text("")
         with lock(pid_file) as alive, pid_file.with_suffix(".log").open("wb") as log:
-            keeper = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-Pm",
-                    "lucille_tika.keeper",
-                    self._folder,
-                    pid_file,
-                    str(self._pulse_seconds),
-                    *server,
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[alive],
-                start_new_session=True,
-                env=unguarded_environment(),
-            )
+            arguments = [str(self._folder), str(pid_file), str(self._pulse_seconds), *server]
+            command = [sys.executable, "-Pm", "lucille_tika.keeper", *arguments]
+            keeper = start_in_own_session(command, [alive], output=log.fileno(), env=unguarded_environment())
         threading.Thread(target=keeper.wait, name="reap Tika's keeper", daemon=True).start()
         return port
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 import httpx
 
-from lucille import LucilleError, is_tls_failure
+from lucille import LucilleError, is_tls_failure, retry_after
 
 T = TypeVar("T")
 
@@ -20,7 +18,7 @@ class BadStatus(LucilleError):
 
     def __init__(self, response: httpx.Response) -> None:
         self.status = response.status_code
-        self.retry_after = _retry_after(response.headers)
+        self.retry_after = retry_after(response.headers) or 0
         """The seconds that the server asked its client to wait, or 0."""
         message = f"the server answered {self.status} {httpx.codes.get_reason_phrase(self.status)}".rstrip()
         super().__init__(f"{message}, and asks to wait {self.retry_after:,.0f} s" if self.retry_after else message)
@@ -54,22 +52,3 @@ class Retries:
             sleep(max(asked, min(wait, self.longest_wait)))
             wait *= 2
         return request()
-
-
-def _retry_after(headers: httpx.Headers) -> float:
-    value = headers.get("Retry-After", "").strip()
-    if value.replace(".", "", 1).isdecimal():
-        return float(value)
-    if (moment := parse_http_date(value)) is None:
-        return 0
-    # The server's own clock is the measure, as ours may differ from it.
-    now = parse_http_date(headers.get("Date", "")) or datetime.now(UTC)
-    return max(0, (moment - now).total_seconds())
-
-
-def parse_http_date(value: str) -> datetime | None:
-    try:
-        moment = parsedate_to_datetime(value)
-    except (ValueError, OverflowError):
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

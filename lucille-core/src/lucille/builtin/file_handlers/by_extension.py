@@ -10,6 +10,7 @@ _DEFAULT_CLASSES = {
     "json": "JsonFileHandler",
     "jsonl": "JsonFileHandler",
     "ods": "ExcelFileHandler",
+    "parquet": "ParquetFileHandler",
     "xls": "ExcelFileHandler",
     "xlsx": "ExcelFileHandler",
     "xml": "XMLFileHandler",

@@ -9,11 +9,10 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from lucille.system import change_owner
+from lucille.system import change_owner, names_a_descriptor
 
 _OWNER_ONLY = 0o600
 _MOST_JOINED_BYTES = 8 * 2**20  # Joining saves system calls, but makes a copy.
-_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
 def partial_path(path: Path) -> Path:
@@ -24,7 +23,7 @@ def partial_path(path: Path) -> Path:
 
 def is_stream(path: Path) -> bool:
     """Whether it is a device, a pipe or a descriptor, which can be written to but not replaced."""
-    return str(path).startswith(_DESCRIPTORS) or (path.exists() and not path.is_file())
+    return names_a_descriptor(path) or (path.exists() and not path.is_file())
 
 
 class OutputFile:

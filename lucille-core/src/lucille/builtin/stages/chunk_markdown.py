@@ -5,7 +5,6 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -162,8 +161,12 @@ def _citation(location: str, section: Section, has_pages: bool) -> str:
     return f"{location.partition('#')[0]}#{fragment}"
 
 
+@functools.cache
 def _tokens_module() -> ModuleType:
-    try:
-        return import_module("lucille_embeddings.tokens")
-    except ImportError:
-        raise ConfigError(f"sizes in tokens need lucille-embeddings. {lucille.install_hint('embeddings')}") from None
+    """The module with `token_counter` and `tokenizer_digest` that lucille-embeddings offers."""
+    from importlib.metadata import entry_points  # It is slow to import, and most lanes do without it.
+
+    for point in entry_points(group="lucille.tokenizers", name="embeddings"):
+        module: ModuleType = point.load()
+        return module
+    raise ConfigError(f"sizes in tokens need lucille-embeddings. {lucille.install_hint('embeddings')}")

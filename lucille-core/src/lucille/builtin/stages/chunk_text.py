@@ -2,7 +2,7 @@ import functools
 from collections.abc import Callable
 from typing import Literal
 
-from lucille import ConfigError, Document, FieldName, Stage, setting
+from lucille import ConfigError, Document, FieldName, Stage, attach_chunks, setting
 from lucille.builtin.stages.chunking import chunks, splitting
 from lucille.builtin.stages.text_values import require_text
 from lucille.java import Pattern, is_blank
@@ -65,18 +65,7 @@ class ChunkText(Stage):
         for value in doc.get_list(self.source):
             if value is not None and not is_blank(text := require_text(value, self.source)):
                 made += self._chunk(text)
-        parent_id, total, dest, wrap = doc.id, len(made), self.dest, Document.wrap
-        for number, chunk in enumerate(made, start=1):
-            child = {
-                "id": f"{parent_id}-{number}",
-                "parent_id": parent_id,
-                "chunk_number": number,
-                "total_chunks": total,
-                "offset": chunk.locate(0),
-                "length": len(chunk.text),
-                dest: chunk.text,
-            }
-            doc.add_child(wrap(child))
+        attach_chunks(doc, [(chunk.locate(0), chunk.text) for chunk in made], dest=self.dest)
 
     def _choose_splitter(self) -> Callable[[str], list[splitting.Span]]:
         match self.chunking_method:

@@ -29,6 +29,8 @@ def explain(text: str, stop: int, key: range | None) -> tuple[str, int]:
     found = text[stop : stop + 1]
     if found == '"' and not re.compile(QUOTED).match(text, stop):
         return UNCLOSED_QUOTE, stop
+    if re.compile(r"(?<![^\s{\[,])/\*+\s").match(text, max(stop - 1, 0)):
+        return "HOCON has no /* comments */. Start each line of a comment with # or //", stop
     if key is not None:
         return _explain_key(text[key.start : key.stop], text[key.stop : key.stop + 1]), key.start
     if re.search(r"\binclude\s+(?:required|file|classpath|url)\b.*\Z", text[max(stop - 200, 0) : stop]):
@@ -46,6 +48,8 @@ def explain(text: str, stop: int, key: range | None) -> tuple[str, int]:
         return "expected a key here, as in name: value", stop
     if text.startswith("${", stop):
         return BAD_SUBSTITUTION, stop
+    if text.startswith(("\\", ":\\"), stop):
+        return 'this value has a backslash. Put it in """triple quotes""", or write a path with /', stop
     if found in (":", "="):
         other = "put { } around settings in a list" if in_list else "give each setting a value and a line of its own"
         return f"unexpected '{found}'. Put a value that contains it, such as a URL, in double quotes; {other}", stop

@@ -15,12 +15,13 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from lucille import parse_http_date
 from lucille_web.client import UnreadableBody, describe_failure, iter_body, read_body, redirect_target
 from lucille_web.crawler.hosts import REQUEST_ERRORS, Hosts
 from lucille_web.crawler.pace import HostUnavailable
 from lucille_web.crawler.page import Page, header_directives, read_html
 from lucille_web.crawler.urls import Normalizer
-from lucille_web.retries import BadStatus, parse_http_date
+from lucille_web.retries import BadStatus
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = (
