@@ -44,7 +44,7 @@ from lucille.runtime.run import run_config
 from lucille.runtime.scheduling.scheduler import LocalTransport
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.base import Sync
-from lucille.runtime.sync.choice import stale_children_of_stream
+from lucille.runtime.sync.mode import stale_children_of_stream
 from lucille.runtime.transport import Listener, Transport
 from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import Address

@@ -11,7 +11,7 @@ from lucille import Delete, DeleteByField, Document, Failure, Indexer, IndexerEr
 from lucille.plugins.context import Blueprint
 from lucille.plugins.environment import Environment
 from lucille.runtime.indexing.thread import IndexerThread
-from lucille.runtime.protocol.messages import Chunk
+from lucille.runtime.protocol.messages import Portion
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -91,7 +91,7 @@ def test_a_batch_goes_on_filling_within_the_grace_until_documents_stop_coming(mo
     environment = Environment(indexing=IndexingOptions(batch_timeout=0))
     thread = IndexerThread(Blueprint(Answering, instance=indexer), environment)
     for number, letter in enumerate("abc"):
-        thread.put(Chunk(number, [0], [Document(letter)]))
+        thread.put(Portion(number, [0], [Document(letter)]))
     thread.start()
     assert calls.get(timeout=60) == "abc"
     thread.stop()
@@ -108,7 +108,7 @@ def test_a_batch_is_sent_at_the_end_of_the_grace_though_documents_keep_coming(mo
         if not arrived.is_set():
             thread.put(keep_busy)
 
-    thread.put(Chunk(0, [0], [Document("a")]))
+    thread.put(Portion(0, [0], [Document("a")]))
     thread.put(keep_busy)
     thread.start()
     assert arrived.wait(60)

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lucille import Document, RunStopped
-from lucille.runtime.hosting.spool import SpooledChunks
+from lucille.runtime.hosting.spool import SpooledPortions
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.messages import Chunk, Flush
+from lucille.runtime.protocol.messages import Flush, Portion
 from lucille.runtime.scheduling.ordered_output import OrderedOutput
 
 TOO_MUCH = "x" * 17 * 2**20
@@ -38,7 +38,7 @@ class Writer:
 
 def describe(message):
     match message:
-        case Chunk():
+        case Portion():
             return message.docs[0].id
         case Receipt():
             return message.number
@@ -47,15 +47,15 @@ def describe(message):
     return message
 
 
-def chunk(number, doc_id, text=""):
-    return Chunk(number, [0], [Document(doc_id, text=text)])
+def portion(number, doc_id, text=""):
+    return Portion(number, [0], [Document(doc_id, text=text)])
 
 
 def spooled(number, *ids, text=""):
-    chunks = SpooledChunks(number)
+    portions = SpooledPortions(number)
     for doc_id in ids:
-        chunks.add(pickle.dumps(([0], [{"id": doc_id, "text": text}], None)))
-    return chunks
+        portions.add(pickle.dumps(([0], [{"id": doc_id, "text": text}], None)))
+    return portions
 
 
 @pytest.fixture
@@ -75,9 +75,9 @@ def test_batches_are_written_in_their_order_however_they_finish(writer, seed):
 
 def test_the_first_batch_is_written_before_it_is_complete(writer):
     writer.expect(1, 2)
-    writer.put(chunk(2, "c"), chunk(1, "a"))
+    writer.put(portion(2, "c"), portion(1, "a"))
     assert writer.take(1) == ["a"]
-    writer.put(chunk(1, "b"), Receipt(1))
+    writer.put(portion(1, "b"), Receipt(1))
     assert writer.take(3) == ["b", 1, "c"]
 
 
@@ -107,10 +107,10 @@ def test_it_says_when_it_is_full_and_when_it_has_room_again(writer):
 @pytest.mark.parametrize("stops", [False, True])
 def test_a_thread_with_a_later_batch_waits_while_it_is_full(writer, stops):
     writer.expect(1, 2)
-    writer.put(chunk(2, "b", TOO_MUCH))
+    writer.put(portion(2, "b", TOO_MUCH))
     with ThreadPoolExecutor() as pool:
-        later = pool.submit(writer.put, chunk(2, "c"))
-        writer.put(chunk(1, "a"))
+        later = pool.submit(writer.put, portion(2, "c"))
+        writer.put(portion(1, "a"))
         assert writer.take(1) == ["a"]
         assert not later.done()
         if stops:
@@ -123,8 +123,8 @@ def test_a_thread_with_a_later_batch_waits_while_it_is_full(writer, stops):
 
 def test_output_that_cannot_be_read_back_is_an_error(writer):
     writer.expect(1)
-    (chunks := SpooledChunks(1)).add(b"no pickle")
-    writer.put(chunks)
+    (portions := SpooledPortions(1)).add(b"no pickle")
+    writer.put(portions)
     assert writer.take(1)[0].startswith("cannot take a lane's output: ")
 
 

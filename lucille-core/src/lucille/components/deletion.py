@@ -1,4 +1,4 @@
-"""How `publisher.delete` travels: as a skipped document, whose flag is a value that no source's data can hold."""
+"""The marker on the document that `publisher.delete` sends. It is an object, so no source's data can forge it."""
 
 from dataclasses import dataclass
 from typing import Any

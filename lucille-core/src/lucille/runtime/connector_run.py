@@ -21,14 +21,14 @@ from lucille.runtime.outbox import Outbox
 from lucille.runtime.protocol.batch import Batch, Claim, Receipt
 from lucille.runtime.protocol.events import Events, Settled
 from lucille.runtime.protocol.survey import Source
-from lucille.runtime.publishing.choice import publisher_for
 from lucille.runtime.publishing.errands import map_in_lanes
+from lucille.runtime.publishing.factory import publisher_for
 from lucille.runtime.publishing.pending_splits import PendingSplits
 from lucille.runtime.publishing.publisher import SetUpPublisher
 from lucille.runtime.scheduling.bottleneck import describe_bottleneck
 from lucille.runtime.session import Session
 from lucille.runtime.sync.base import Sync
-from lucille.runtime.sync.choice import choose_sync
+from lucille.runtime.sync.mode import choose_sync
 from lucille.runtime.watchdog import WatchedRun
 from lucille.state.ledger.rows import Address
 
@@ -51,8 +51,8 @@ class ConnectorRun(WatchedRun):
     ) -> None:
         assert config.pipeline is not None
         super().__init__(session, connector, result)
-        self._choice = choose_sync(session.sync, config, connector, result)
-        spec = session.lane_spec(config.pipeline, self._choice.claims)
+        self._sync_mode = choose_sync(session.sync, config, connector, result)
+        spec = session.lane_spec(config.pipeline, self._sync_mode.claims)
         spec = replace(spec, inherited_fields=tuple(connector.inherited_fields()))
         self._transport = session.transport(spec, self)
         self._events = Events()
@@ -77,7 +77,7 @@ class ConnectorRun(WatchedRun):
         self._lanes_are_up = True
         if not self._transport.indexes_elsewhere:
             session.target.prepare()
-        sync = self._choice.start()
+        sync = self._sync_mode.start()
         self._sync.set_result(sync)
         bookkeeper.start(sync)
         publisher = publisher_for(connector, self._stopping, self._outbox, sync.changes, self._splits)
@@ -194,20 +194,20 @@ class ConnectorRun(WatchedRun):
             self._transport.close()
         self._bookkeeper.stop(_ABANDON_SECONDS if self._aborted.is_set() else None)
         self._splits.close()
-        self._result.counters.update(self._transport.job.environment.take_counters())
+        self._result.counters.update(self._transport.spec.environment.take_counters())
 
     def _name_bottleneck(self) -> None:
         if self._transport.carries_claims:  # Through Kafka, the time goes elsewhere.
-            seconds, job = time.monotonic() - self._started, self._transport.job
-            self._result.lanes = job.lanes
+            seconds, spec = time.monotonic() - self._started, self._transport.spec
+            self._result.lanes = spec.lanes
             self._result.bottleneck = describe_bottleneck(
-                job,
+                spec,
                 self._result,
                 seconds,
                 max(self._outbox.seconds_waited, self._splits.seconds_waited),
                 self._bookkeeper.pipeline_seconds,
                 self._bookkeeper.indexer_seconds,
-                self._session.why_one_lane(job.pipeline) or self._transport.why_no_more_lanes(),
+                self._session.why_one_lane(spec.pipeline) or self._transport.why_no_more_lanes(),
             )
 
     def _show_progress(self) -> None:
@@ -248,7 +248,7 @@ def execute(connector: Connector, publisher: Publisher, changed_paths: Sequence[
 
 
 def _post_execute(session: Session, connector: Connector, result: ConnectorResult) -> None:
-    """It may mark the source as done, which it is not after too many failures, or while a rebuild may be given up."""
+    """Calls `post_execute`, unless too many documents failed or this is a rebuild."""
     if not session.target.is_live:
         return
     if session.result.failed <= session.failures_allowed():

@@ -29,7 +29,7 @@ class Outbox:
         self._transport = transport
         self._events = events
         self._options = options
-        self._least_count = transport.job.indexer.cls.least_in_flight if transport.job.indexer else 0
+        self._least_count = transport.spec.indexer.cls.least_in_flight if transport.spec.indexer else 0
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._count = self._bytes = 0
@@ -156,7 +156,7 @@ class Outbox:
             self._transport.submit(batch)
 
     def _open_batch(self) -> None:
-        lanes = self._transport.job.lanes  # They may have become more since the last batch.
+        lanes = self._transport.spec.lanes  # They may have become more since the last batch.
         self._max_count: int = self._options.most_documents(lanes, self._least_count)
         self._max_bytes: int = self._options.most_bytes(lanes)
         # Every lane can have one batch in hand and one waiting, with room to spare for the indexers.

@@ -15,7 +15,7 @@ from lucille.log_masking import masking_logs
 from lucille.results import ConnectorResult, RunResult
 from lucille.runtime.connector_run import ConnectorRun, SetUpRun
 from lucille.runtime.session import RunOptions, Session
-from lucille.runtime.sync.policy import Policy
+from lucille.runtime.sync.ledger_policy import Policy
 from lucille.runtime.watchdog import WatchedRun, close_connector
 from lucille.state.locks import hold_on_this_machine
 
@@ -87,7 +87,7 @@ def _run_connectors(session: Session, stack: ExitStack) -> None:
             return
     target.finish(result.failed, session.failures_allowed())
     if session.sync is not None and not session.sync.is_replay and any(each.sync for each in connectors):
-        from lucille.runtime.sync.unclaimed import check_for_unclaimed  # Most runs need none of it.
+        from lucille.runtime.sync.unclaimed_check import check_for_unclaimed  # Most runs need none of it.
 
         check_for_unclaimed(session.sync, connectors)
 

@@ -50,8 +50,8 @@ class Transport(ABC):
     hands_off_files = False
     """Whether it sends its workers a reference to a file in place of the file."""
 
-    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
-        self.job = job
+    def __init__(self, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
+        self.spec = spec
         self.listener = listener
         self.runners_indexing = runners_indexing
 

@@ -12,13 +12,13 @@ from lucille.components.records import Packed
 from lucille.config.run_config import ConnectorConfig, RunConfig
 from lucille.errors import ConnectorError, LucilleError, describe_error
 from lucille.runtime.connector_run import execute
-from lucille.runtime.publishing.choice import publisher_for
+from lucille.runtime.publishing.factory import publisher_for
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.base import SyncRun
 from lucille.runtime.sync.changes import ChangeDetector
 from lucille.runtime.sync.guard import DeletionGuard, NewFiles
+from lucille.runtime.sync.ledger_policy import Policy
 from lucille.runtime.sync.missing_documents import MissingDocuments
-from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.validity import decide_what_holds
 from lucille.runtime.watchdog import close_connector
 from lucille.state.codec import decode_text

@@ -14,7 +14,7 @@ from lucille.errors import ConfigError, IndexerError
 from lucille.runtime.run import hold_job
 from lucille.runtime.session import RunOptions, Session
 from lucille.runtime.sync.changes import NEW, SHARED_ID
-from lucille.runtime.sync.unclaimed import compare_with_index, is_shared
+from lucille.runtime.sync.unclaimed_check import compare_with_index, is_shared
 from lucille.state.ledger.comparison import Comparison, Output
 from lucille.state.ledger.first_load import end_first_load
 from lucille.state.ledger.prune import Pruner

@@ -55,13 +55,13 @@ class DistributedTransport(Transport):
 
     indexes_elsewhere = True
 
-    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
-        super().__init__(job, listener, runners_indexing)
+    def __init__(self, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
+        super().__init__(spec, listener, runners_indexing)
         self.batch_size = 1000
-        self._cluster = Cluster.of(job.environment)
+        self._cluster = Cluster.of(spec.environment)
         self.takes_splits = self.hands_off_files = self._cluster.options.hand_off_files
-        self._topics = Topics(self._cluster.options, job.pipeline)
-        self._tracker = Tracker(needs_places=has_overrides(job.environment.indexing))
+        self._topics = Topics(self._cluster.options, spec.pipeline)
+        self._tracker = Tracker(needs_places=has_overrides(spec.environment.indexing))
         self._queue: queue.SimpleQueue[Batch] = queue.SimpleQueue()
         self._held: Batch | None = None
         self._after_barrier = False
@@ -78,7 +78,7 @@ class DistributedTransport(Transport):
             Topics(options, name).check_source()
 
     def start(self) -> None:
-        events, client_id = self._topics.events(self.job.run_id), f"lucille-publisher-{self.job.pipeline}"
+        events, client_id = self._topics.events(self.spec.run_id), f"lucille-publisher-{self.spec.pipeline}"
         check_topic_name(events, ("kafka", "eventTopic"))
         self._cluster.ensure_topics(self._topics.source)
         self._cluster.ensure_topics(events, partitions=1)
@@ -152,14 +152,14 @@ class DistributedTransport(Transport):
 
     def _claim(self, batch: Batch, receipt: Receipt, claims: list[Claim]) -> None:
         """Events name the writes only after they are made, which is in time to find the children that are stale."""
-        if self.job.claims is None:
+        if self.spec.claims is None:
             return
         if receipt.unknown_outputs and not self._cluster.options.accept_stale_children:
             self.listener.report_problem(
                 "A Java process does not say which outputs are a document's, so children that a document has lost may"
                 " stay in the index. Use Python processes, or accept that with -D kafka.acceptStaleChildren=true."
             )
-        if self.job.claims == "all" or any(claim.is_child for claim in claims):
+        if self.spec.claims == "all" or any(claim.is_child for claim in claims):
             indexer = self.runners_indexing.indexer
             own_index = indexer.default_index() if indexer else None
             for claim in claims:
@@ -179,15 +179,15 @@ class DistributedTransport(Transport):
             self._publish(batch)
 
     def _publish(self, batch: Batch) -> None:
-        if self.job.claims is not None:
+        if self.spec.claims is not None:
             self.listener.announce(batch)
         if reference := reference_in(batch):
             self._tracker.expect(batch, set())
-            self._send(batch.number, 0, batch.ids[0], encode_reference(reference, self.job.run_id))
+            self._send(batch.number, 0, batch.ids[0], encode_reference(reference, self.spec.run_id))
             return
-        contents, indexing = batch.contents(), self.job.environment.indexing
+        contents, indexing = batch.contents(), self.spec.environment.indexing
         self._tracker.expect(batch, {at for at, fields in enumerate(contents) if _is_deletion(fields, indexing)})
-        number, run_id = batch.number, self.job.run_id
+        number, run_id = batch.number, self.spec.run_id
         for position, fields in enumerate(contents):
             if isinstance(fields, Rejected):
                 self._tracker.fail(number, position, "connector", fields.reason)
@@ -206,7 +206,7 @@ class DistributedTransport(Transport):
 
     def _hear_events(self) -> bool:
         """Says whether any was about this run."""
-        heard, run_id = False, self.job.run_id
+        heard, run_id = False, self.spec.run_id
         records: list[Any] = self._events.consume(_EVENTS_A_POLL, _POLL_SECONDS)
         for record in records:
             if (error := record.error()) is not None:
@@ -235,7 +235,7 @@ class DistributedTransport(Transport):
         ids = ", ".join(f'"{each}"' for each in itertools.islice(self._tracker.awaited_ids(), 5))
         log.warning(
             'No event for %d s. Are workers and an indexer running for "%s"? Waiting for, among others: %s',
-            *(_STALL_SECONDS, self.job.pipeline, ids),
+            *(_STALL_SECONDS, self.spec.pipeline, ids),
         )
         return time.monotonic()
 

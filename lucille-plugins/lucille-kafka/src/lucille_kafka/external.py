@@ -16,14 +16,14 @@ class ExternalTransport(DistributedTransport):
 
     indexes_elsewhere = False
 
-    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
-        super().__init__(job, listener, runners_indexing)
+    def __init__(self, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
+        super().__init__(spec, listener, runners_indexing)
         # The runner logs the failures of its own documents.
-        self._worker = Service(Role.WORKER, job, runners_indexing, listener.fail, logs_failures=False)
-        self._indexer = Service(Role.INDEXER, job, runners_indexing, listener.fail, logs_failures=False)
+        self._worker = Service(Role.WORKER, spec, runners_indexing, listener.fail, logs_failures=False)
+        self._indexer = Service(Role.INDEXER, spec, runners_indexing, listener.fail, logs_failures=False)
         self._services = (self._worker, self._indexer)
         self._is_reading = False
-        self._reported = [StageResult(name) for name in job.stages]
+        self._reported = [StageResult(name) for name in spec.stages]
         self._reported_counters = Counter[str]()
 
     def start(self) -> None:

@@ -31,25 +31,25 @@ class Lanes:
 
     def __init__(
         self,
-        job: LaneSpec,
+        spec: LaneSpec,
         indexing: IndexerThread,
         children: StreamChildren,
         settle: Callable[[Batch, Receipt], None],
         fail: Callable[[str], None],
     ) -> None:
-        self._job = job
+        self._spec = spec
         self._indexing = indexing
         self._children = children
         self._settle = settle
         self._fail = fail
-        self._transport = LocalTransport(job, self, indexing)
+        self._transport = LocalTransport(spec, self, indexing)
         self._replacing = threading.Lock()
         self._is_abandoned = self._must_restart = False
-        options = job.environment.indexing
-        self.versioned = job.indexer is not None and options.version_type in ("external", "external_gte")
-        field = options.delete_by_field_field if job.indexer is not None else None
+        options = spec.environment.indexing
+        self.versioned = spec.indexer is not None and options.version_type in ("external", "external_gte")
+        field = options.delete_by_field_field if spec.indexer is not None else None
         self._barrier_mark = None if field is None else to_json(field)
-        self._connectors = FileConnectors(job.environment.config, job.pipeline, self._build_connector)
+        self._connectors = FileConnectors(spec.environment.config, spec.pipeline, self._build_connector)
 
     @property
     def batch_size(self) -> int:
@@ -99,7 +99,7 @@ class Lanes:
         self._transport.submit(batch)
 
     def _build_connector(self, block: dict[str, Any]) -> Connector:
-        environment = self._job.environment
+        environment = self._spec.environment
         return Blueprint.parse(Connector, block, environment).build(environment)
 
     def flush(self) -> None:
@@ -107,7 +107,7 @@ class Lanes:
 
     def discard(self) -> None:
         """Stops lanes that could write an old version over one that another process has written since."""
-        if self._job.indexer is not None and not self._job.writes_in_runner:
+        if self._spec.indexer is not None and not self._spec.writes_in_runner:
             self._must_restart = True
             self._transport.abandon()
 
@@ -124,7 +124,7 @@ class Lanes:
         with self._replacing:
             if self._is_abandoned:
                 return
-            self._transport = LocalTransport(self._job, self, self._indexing)
+            self._transport = LocalTransport(self._spec, self, self._indexing)
         self._must_restart = False
         self._transport.start()
 

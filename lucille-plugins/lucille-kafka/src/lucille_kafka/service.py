@@ -42,14 +42,14 @@ class Role(StrEnum):
 class Service:
     """Constructing it raises ConfigError for what cannot work. After `start`, always call `stop`.
 
-    `job` is the whole of it, with both pipeline and indexer. `indexing` serves an indexer that needs a single writer.
+    `spec` is the whole of it, with both pipeline and indexer. `indexing` serves an indexer that needs a single writer.
     `sync` deletes the stale children of records that no Python runner sent.
     """
 
     def __init__(
         self,
         role: Role,
-        job: LaneSpec,
+        spec: LaneSpec,
         indexing: IndexerThread,
         on_error: Callable[[str], None],
         *,
@@ -57,27 +57,27 @@ class Service:
         sync: Sync | None = None,
     ) -> None:
         self.role = role
-        self._cluster = Cluster.of(job.environment)
+        self._cluster = Cluster.of(spec.environment)
         options = self._cluster.options
-        self._topics = topics = Topics(options, job.pipeline)
+        self._topics = topics = Topics(options, spec.pipeline)
         if role is Role.WORKER:
             topics.check_source()
         wanted = topics.dest if role is Role.INDEXER else topics.source
         self._subscription = Subscription(wanted, topics, options.metadata_max_age_ms / 1000)
-        self._job = job = _part_for(role, job if sync else replace(job, claims=None))
+        self._spec = spec = _part_for(role, spec if sync else replace(spec, claims=None))
         self._children = StreamChildren(sync or Sync())
-        limits = PublisherOptions.from_config(job.environment.config.get("publisher") or {})
+        limits = PublisherOptions.from_config(spec.environment.config.get("publisher") or {})
         self._window = Window(
-            _SPANS_A_LANE * job.lanes + _SPANS_IN_DISPATCH,
-            limits.most_documents(job.lanes),
-            limits.most_bytes(job.lanes),
+            _SPANS_A_LANE * spec.lanes + _SPANS_IN_DISPATCH,
+            limits.most_documents(spec.lanes),
+            limits.most_bytes(spec.lanes),
         )
         self._on_error = on_error
         self._logs_failures = logs_failures
-        self.counts = ConnectorResult(job.pipeline, "running", stages=[StageResult(name) for name in job.stages])
+        self.counts = ConnectorResult(spec.pipeline, "running", stages=[StageResult(name) for name in spec.stages])
         """`published` counts the records that have ended, and `pending` those in flight."""
         self._receipts: queue.SimpleQueue[tuple[Batch, Receipt] | None] = queue.SimpleQueue()
-        self._lanes = Lanes(job, indexing, self._children, lambda *settled: self._receipts.put(settled), self._fail)
+        self._lanes = Lanes(spec, indexing, self._children, lambda *settled: self._receipts.put(settled), self._fail)
         self._stopping, self._abandoned = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
         self._in_dispatch: list[tuple[Batch, Receipt]] = []
@@ -90,8 +90,8 @@ class Service:
         self._lanes.start()
 
     def begin_reading(self) -> None:
-        job, lanes = self._job, self._lanes
-        client_id = f"lucille-{self.role}-{job.pipeline}-{uuid.uuid4().hex[:8]}"
+        spec, lanes = self._spec, self._lanes
+        client_id = f"lucille-{self.role}-{spec.pipeline}-{uuid.uuid4().hex[:8]}"
         self._sender = Sender[Ending](self._cluster.producer(client_id), self._is_unwanted)
         self._intake = Intake(
             self._cluster,
@@ -109,7 +109,7 @@ class Service:
     def is_healthy(self) -> bool:
         """Whether it is idle, or has ended a document within the time that one step may take."""
         waited = time.monotonic() - self._last_progress
-        return not self._abandoned.is_set() and waited < self._job.worker.max_processing_secs + _CLOSE_SECONDS
+        return not self._abandoned.is_set() and waited < self._spec.worker.max_processing_secs + _CLOSE_SECONDS
 
     def stop_reading(self) -> None:
         self._stopping.set()
@@ -144,7 +144,7 @@ class Service:
             self._fail(f"Kafka: {error.args[0].str()}" if isinstance(error, KafkaException) else describe_error(error))
 
     def _fail(self, reason: str) -> None:
-        self._on_error(self._job.scrub(reason))
+        self._on_error(self._spec.scrub(reason))
         self.abandon()
 
     # The thread that reads
@@ -179,9 +179,9 @@ class Service:
 
     def _dispatch_together(self, dispatch: Dispatch, settled: list[tuple[Batch, Receipt]]) -> None:
         self._in_dispatch = settled = [each for each in settled if not each[0].tags[0].span.discarded]
-        if self._job.claims is not None:
+        if self._spec.claims is not None:
             self._children.settle(settled)
-        endings = [ending for each in settled for ending in endings_of(*each, self._job.scrub)]
+        endings = [ending for each in settled for ending in endings_of(*each, self._spec.scrub)]
         if self._lanes.versioned:
             self._excuse_redeliveries(endings)
         with contextlib.suppress(Withdrawn):
@@ -218,8 +218,8 @@ class Service:
             document_log.warning('"%s" failed in %s: %s', each.id, each.step, each.reason, extra=about)
 
 
-def _part_for(role: Role, job: LaneSpec) -> LaneSpec:
-    job = replace(job, run_id=None, trace=Tracer(job.environment.indexing, forwards=role is Role.WORKER))
+def _part_for(role: Role, spec: LaneSpec) -> LaneSpec:
+    spec = replace(spec, run_id=None, trace=Tracer(spec.environment.indexing, forwards=role is Role.WORKER))
     if role is Role.WORKER:
-        return replace(job, indexer=None)
-    return replace(job, stages={}, trace=None) if role is Role.INDEXER else job
+        return replace(spec, indexer=None)
+    return replace(spec, stages={}, trace=None) if role is Role.INDEXER else spec

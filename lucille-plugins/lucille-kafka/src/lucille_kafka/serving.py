@@ -33,13 +33,13 @@ def serve(role: Role, config: RunConfig, pipeline: str, heartbeat: Path | None) 
     session = Session(replace(config, path=None), options)
     assert session.sync is not None
     target, indexing = session.target, session.target.thread
-    job = replace(session.lane_spec(config.pipelines[pipeline], None), run_id=None)
+    spec = replace(session.lane_spec(config.pipelines[pipeline], None), run_id=None)
     sync = None
     if role is Role.WORKER_INDEXER:  # Only here are a document and the index in one place.
         choice = stale_children_of_stream(session.sync, f"stream {pipeline}", ConnectorResult(pipeline))
-        job, sync = replace(job, claims=choice.claims), choice.start()
+        spec, sync = replace(spec, claims=choice.claims), choice.start()
     errors: list[str] = []
-    service = Service(role, job, indexing, errors.append, sync=sync)
+    service = Service(role, spec, indexing, errors.append, sync=sync)
     signals = StopSignals(silent=config.log.format == "json")
     for note in config.notes:
         log.info(note)
@@ -51,7 +51,7 @@ def serve(role: Role, config: RunConfig, pipeline: str, heartbeat: Path | None) 
             service.start()
             target.prepare()
             HookCaller()(
-                "lucille_service_started", role=role.value, counts=service.counts, config=job.environment.config
+                "lucille_service_started", role=role.value, counts=service.counts, config=spec.environment.config
             )
             service.begin_reading()
             log.info('The %s for "%s" has started', role, pipeline)

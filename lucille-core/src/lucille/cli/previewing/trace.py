@@ -19,7 +19,7 @@ from lucille.runtime.lanes.progress import ProgressBoard
 from lucille.runtime.lanes.stage_plan import StagePlan, slots_per_lane
 from lucille.runtime.lanes.stage_runner import BatchInHand
 from lucille.runtime.protocol.batch import Fault, Receipt
-from lucille.runtime.protocol.messages import Chunk
+from lucille.runtime.protocol.messages import Portion
 
 FOLLOWED_CHILDREN = 2
 _PARENT = 0
@@ -91,11 +91,13 @@ class StartedStage:
         receipt = Receipt(0, stages=[StageResult(runner.name) for runner in self._stages.runners])
         metrics = receipt.stages[self._index]
         children: list[Document] = []
-        inputs = itertools.chain[Chunk | Receipt | None]([Chunk(0, [_PARENT], [doc]), receipt], itertools.repeat(None))
+        inputs = itertools.chain[Portion | Receipt | None](
+            [Portion(0, [_PARENT], [doc]), receipt], itertools.repeat(None)
+        )
         for output in self._runner.run(inputs, {0: BatchInHand(receipt, size=1)}):
             if output is None:
                 self._stages.wait()
-            elif isinstance(output, Chunk):
+            elif isinstance(output, Portion):
                 children += [each for each in output.docs if each is not doc]
                 del children[FOLLOWED_CHILDREN:]
             else:

@@ -82,8 +82,8 @@ class Granted:
 
 
 @dataclass
-class PickledChunk:
-    """A pickled chunk, on its way to the runner's indexer."""
+class PickledPortion:
+    """A pickled portion, on its way to the runner's indexer."""
 
     number: int
     content: bytes

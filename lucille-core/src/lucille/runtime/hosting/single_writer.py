@@ -9,12 +9,12 @@ from typing import Any
 from lucille.components.indexer import Indexer
 from lucille.document import ID, Document
 from lucille.errors import describe_error
-from lucille.runtime.hosting.channel import Channel, Forwarded, PickledChunk
+from lucille.runtime.hosting.channel import Channel, Forwarded, PickledPortion
 from lucille.runtime.indexing.operations import OperationBuilder
 from lucille.runtime.lanes.failures import explain
 from lucille.runtime.protocol.batch import Fault, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Chunk, Flush
+from lucille.runtime.protocol.messages import Flush, Portion
 
 
 class OutputForwarder:
@@ -30,28 +30,28 @@ class OutputForwarder:
             self._renderer = indexer = spec.indexer.build(spec.environment)
             self._builder = OperationBuilder(options, indexer.default_index(), indexer.supports)
 
-    def put(self, message: Chunk | Receipt | Flush) -> None:
-        if isinstance(message, Chunk):
-            self._channel.send(PickledChunk(message.number, self._pack(message)))
+    def put(self, message: Portion | Receipt | Flush) -> None:
+        if isinstance(message, Portion):
+            self._channel.send(PickledPortion(message.number, self._pack(message)))
             return
         if isinstance(message, Receipt):
             message.add_indexing(self._unsendable)
             self._unsendable = Receipt(0)
         self._channel.send(Forwarded(message))
 
-    def _pack(self, chunk: Chunk) -> bytes:
-        if self._renderer is not None and (upserts := self._builder.build_plain(chunk.docs)):
+    def _pack(self, portion: Portion) -> bytes:
+        if self._renderer is not None and (upserts := self._builder.build_plain(portion.docs)):
             with contextlib.suppress(Exception):  # The runner's indexer then finds the document to blame.
                 rendered = list(map(self._renderer.render, upserts))
                 return pickle.dumps(
-                    (chunk.tokens, [{ID: each.id} for each in upserts], rendered), pickle.HIGHEST_PROTOCOL
+                    (portion.tokens, [{ID: each.id} for each in upserts], rendered), pickle.HIGHEST_PROTOCOL
                 )
         try:
-            return _CheckingPickler.dumps((chunk.tokens, [doc.fields for doc in chunk.docs], None))
+            return _CheckingPickler.dumps((portion.tokens, [doc.fields for doc in portion.docs], None))
         except Exception:
             kept = {
                 token: doc.fields
-                for token, doc in zip(chunk.tokens, chunk.docs, strict=True)
+                for token, doc in zip(portion.tokens, portion.docs, strict=True)
                 if self._can_pack(token, doc)
             }
             return pickle.dumps((list(kept), list(kept.values()), None), pickle.HIGHEST_PROTOCOL)

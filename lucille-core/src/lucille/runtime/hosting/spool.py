@@ -6,15 +6,15 @@ from tempfile import SpooledTemporaryFile
 from typing import Protocol, Self
 
 from lucille.document import Document
-from lucille.runtime.hosting.channel import PickledChunk
+from lucille.runtime.hosting.channel import PickledPortion
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.messages import Chunk, Flush
+from lucille.runtime.protocol.messages import Flush, Portion
 
 _BYTES_IN_MEMORY = 8 * 1024 * 1024
 
 
-class SpooledChunks:
-    """The chunks of one batch, still pickled: in memory or, if they are large, in a temporary file."""
+class SpooledPortions:
+    """The portions of one batch, still pickled: in memory or, if they are large, in a temporary file."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -24,23 +24,23 @@ class SpooledChunks:
     def add(self, content: bytes) -> None:
         self.size += self._file.write(content)
 
-    def take(self) -> Iterator[Chunk]:
-        """Yields the chunks one at a time, and then frees their space."""
+    def take(self) -> Iterator[Portion]:
+        """Yields the portions one at a time, and then frees their space."""
         with self._file as file:
             file.seek(0)
             while file.tell() < self.size:
                 tokens, fields, rendered = pickle.load(file)
-                yield Chunk(self.number, tokens, list(map(Document.wrap, fields)), rendered=rendered)
+                yield Portion(self.number, tokens, list(map(Document.wrap, fields)), rendered=rendered)
 
     def discard(self) -> None:
         self._file.close()
 
 
-LaneOutput = Chunk | SpooledChunks | Receipt | Flush
+LaneOutput = Portion | SpooledPortions | Receipt | Flush
 
 
 class OutputSink(Protocol):
-    """A `Sink` that also takes a batch's chunks as they were spooled."""
+    """A `Sink` that also takes a batch's portions as they were spooled."""
 
     def put(self, message: LaneOutput) -> None:
         """Raises RunStopped if the run is being abandoned."""
@@ -51,22 +51,22 @@ class Spool:
 
     def __init__(self, sink: OutputSink | None) -> None:
         self._sink = sink
-        self._held: dict[int, SpooledChunks] = {}
+        self._held: dict[int, SpooledPortions] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for chunks in self._held.values():
-            chunks.discard()
+        for portions in self._held.values():
+            portions.discard()
 
-    def hold(self, chunk: PickledChunk) -> None:
-        if chunk.number not in self._held:
-            self._held[chunk.number] = SpooledChunks(chunk.number)
-        self._held[chunk.number].add(chunk.content)
+    def hold(self, portion: PickledPortion) -> None:
+        if portion.number not in self._held:
+            self._held[portion.number] = SpooledPortions(portion.number)
+        self._held[portion.number].add(portion.content)
 
     def forward(self, message: Receipt | Flush) -> None:
-        """Passes a message on, a receipt after the chunks of its batch."""
+        """Passes a message on, a receipt after the portions of its batch."""
         assert self._sink is not None
         if isinstance(message, Receipt) and message.number in self._held:
             self._sink.put(self._held[message.number])

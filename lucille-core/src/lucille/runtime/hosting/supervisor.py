@@ -15,7 +15,15 @@ from typing import Any
 from lucille import system
 from lucille.errors import LucilleError, RunStopped, describe_error
 from lucille.log_masking import masked_logger
-from lucille.runtime.hosting.channel import OUT_OF_MEMORY, Channel, Forwarded, Granted, PickledChunk, Setup, log_levels
+from lucille.runtime.hosting.channel import (
+    OUT_OF_MEMORY,
+    Channel,
+    Forwarded,
+    Granted,
+    PickledPortion,
+    Setup,
+    log_levels,
+)
 from lucille.runtime.hosting.host import Death, Scheduler
 from lucille.runtime.hosting.spawning import Process, start_lane_process
 from lucille.runtime.hosting.spool import OutputSink, Spool
@@ -174,7 +182,7 @@ class ProcessHost:
         if isinstance(message, Stopped):
             self._stopped_lanes += 1
         with contextlib.suppress(RunStopped):  # Go on reading, so that the lanes can stop.
-            if isinstance(message, PickledChunk):
+            if isinstance(message, PickledPortion):
                 spool.hold(message)
             elif isinstance(message, Forwarded):
                 spool.forward(message.message)

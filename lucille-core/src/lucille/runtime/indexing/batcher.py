@@ -17,7 +17,7 @@ from lucille.runtime.indexing.operations import ALL_OPERATIONS, OperationBuilder
 from lucille.runtime.indexing.retry import RetryingSender
 from lucille.runtime.indexing.retry_policy import RetryPolicy
 from lucille.runtime.protocol.batch import POSITION_MASK, Claim, Fault, Receipt
-from lucille.runtime.protocol.messages import Chunk, Claims, Runner
+from lucille.runtime.protocol.messages import Claims, Portion, Runner
 from lucille.state.ledger.rows import Address
 
 
@@ -34,7 +34,7 @@ class _Group:
 
 @dataclass
 class Prepared:
-    """A chunk as operations, whose claims are recorded. `tokens` and `operations` are parallel."""
+    """A portion as operations, whose claims are recorded. `tokens` and `operations` are parallel."""
 
     number: int
     tokens: list[int] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Prepared:
 
 
 class IndexBatcher:
-    """Gathers the operations of one job into requests, and reports a receipt for each batch that is complete.
+    """Gathers the operations of one pipeline into requests, and reports a receipt for each batch that is complete.
 
     The operations for an index are sent when there are enough, when they have waited `batchTimeout`, or before they
     would hold an id twice. Receipts go out in the order in which the pipelines finished. So if a lane dies, the batches
@@ -81,9 +81,9 @@ class IndexBatcher:
         self._unsent: Counter[int] = Counter()
         self._finished: deque[Receipt] = deque()
 
-    def prepare(self, chunk: Chunk) -> Prepared:
-        """Turns a chunk into operations and reports their claims. Only this method may be called on any thread."""
-        prepared = self._build(chunk)
+    def prepare(self, portion: Portion) -> Prepared:
+        """Turns a portion into operations and reports their claims. Only this method may be called on any thread."""
+        prepared = self._build(portion)
         if self._claims == "all" or (self._claims and max(prepared.tokens, default=0) > POSITION_MASK):
             prepared.displaced = self._claim(prepared)
         return prepared
@@ -141,7 +141,7 @@ class IndexBatcher:
                 self._send(groups.pop(index))
 
     def finish(self, receipt: Receipt) -> None:
-        """Takes the pipeline's receipt, which says that all of a batch's chunks were added."""
+        """Takes the pipeline's receipt, which says that all of a batch's portions were added."""
         self._finished.append(receipt)
         self._issue_receipts()
 
@@ -180,13 +180,13 @@ class IndexBatcher:
             self._outcomes[number] = Receipt(number, [] if self._trace else None)
         return self._outcomes[number]
 
-    def _build(self, chunk: Chunk) -> Prepared:
-        if (plain := self._builder.build_plain(chunk.docs)) is not None:
-            for upsert, rendered in zip(plain, chunk.rendered or (), strict=False):
+    def _build(self, portion: Portion) -> Prepared:
+        if (plain := self._builder.build_plain(portion.docs)) is not None:
+            for upsert, rendered in zip(plain, portion.rendered or (), strict=False):
                 upsert.rendered = rendered
-            return Prepared(chunk.number, chunk.tokens, list(plain), plain)
-        prepared, build = Prepared(chunk.number), self._builder.build
-        for token, doc in zip(chunk.tokens, chunk.docs, strict=True):
+            return Prepared(portion.number, portion.tokens, list(plain), plain)
+        prepared, build = Prepared(portion.number), self._builder.build
+        for token, doc in zip(portion.tokens, portion.docs, strict=True):
             try:
                 prepared.operations.append(build(doc))
             except Exception as error:

@@ -15,18 +15,18 @@ from lucille.runtime.indexing.batcher import IndexBatcher, Prepared
 from lucille.runtime.indexing.retry_policy import RetryPolicy
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Chunk, Claims, Failed, Flush, Report, Runner
+from lucille.runtime.protocol.messages import Claims, Failed, Flush, Portion, Report, Runner
 from lucille.state.ledger.rows import Address
 
 T = TypeVar("T")
 
-_Message = Chunk | Prepared | Receipt | Flush | Callable[[], None]
+_Message = Portion | Prepared | Receipt | Flush | Callable[[], None]
 
 _POLL_SECONDS = 0.1
 
 
 class _NoRunner:
-    """Stands in while an indexer serves no job, and is only called."""
+    """Takes the place of the runner until `serve` names one. The calls that concern a whole run need none."""
 
     def report(self, report: Report) -> None:
         pass
@@ -80,24 +80,24 @@ class IndexerThread:
         self._thread.start()
         self._call_once(self._start_indexer, "cannot start")
 
-    def serve(self, job: LaneSpec, runner: Runner) -> None:
-        """Says where the reports on a job's batches go. Those of any earlier job must all be issued."""
+    def serve(self, spec: LaneSpec, runner: Runner) -> None:
+        """Starts to index for one connector's lanes, and to report to `runner`. No earlier batch may be in flight."""
         self._runner = _WithCounters(runner, self._environment)
         self._batcher = IndexBatcher(
             self.indexer,
             self._environment.indexing,
             self._policy,
             self._runner,
-            claims=job.claims,
-            trace=job.trace is not None,
-            index=job.index,
+            claims=spec.claims,
+            trace=spec.trace is not None,
+            index=spec.index,
         )
 
-    def prepare(self, chunk: Chunk) -> Prepared:
-        """Records a chunk's claims on the caller's thread, so that the indexer goes on writing meanwhile."""
+    def prepare(self, portion: Portion) -> Prepared:
+        """Records a portion's claims on the caller's thread, so that the indexer goes on writing meanwhile."""
         if self._abandoned.is_set():
             raise RunStopped
-        return self._batcher.prepare(chunk)
+        return self._batcher.prepare(portion)
 
     def put(self, message: _Message) -> None:
         """Waits while the indexer is behind."""
@@ -193,9 +193,9 @@ class IndexerThread:
                 message = self._inbox.get(timeout=self._seconds_to_wait())
             except queue.Empty:
                 message = None
-            if isinstance(message, Chunk | Prepared):
+            if isinstance(message, Portion | Prepared):
                 flushing = False
-                self._batcher.add(self._batcher.prepare(message) if isinstance(message, Chunk) else message)
+                self._batcher.add(self._batcher.prepare(message) if isinstance(message, Portion) else message)
             elif isinstance(message, Receipt):
                 self._batcher.finish(message)
             elif isinstance(message, Flush):

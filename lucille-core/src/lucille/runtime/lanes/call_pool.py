@@ -13,7 +13,7 @@ from lucille.components.stage import Stage, refuse_batch_result
 from lucille.document import Document
 from lucille.runtime.lanes.failures import fatal_reason
 from lucille.runtime.lanes.progress import NO_STAGE, STAGE, TOKEN, Slot, current_slot, enter_step
-from lucille.runtime.lanes.stage_output import MAX_CHUNK_BYTES, check_children, serials, weight_of
+from lucille.runtime.lanes.stage_output import MAX_PORTION_BYTES, check_children, serials, weight_of
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, POSITION_BITS, POSITION_MASK
 
 _STOP_SECONDS = 2
@@ -31,7 +31,7 @@ class Call:
     children: list[Any] = field(default_factory=list)
     children_bytes: int = 0
     more_children: Any = None
-    """An iterator that had more children than a chunk holds. Submitting the call again goes on with it."""
+    """An iterator that had more children than a portion holds. Submitting the call again goes on with it."""
     error: BaseException | None = None
     seconds: float = 0.0
     """How long it took, with its wait for the rate limit."""
@@ -48,7 +48,7 @@ class Call:
         self.children.append(child)
         if isinstance(child, Document):
             self.children_bytes += weight_of(child)
-        return len(self.children) >= MAX_BATCH_SIZE or self.children_bytes >= MAX_CHUNK_BYTES
+        return len(self.children) >= MAX_BATCH_SIZE or self.children_bytes >= MAX_PORTION_BYTES
 
 
 class CallPool(ABC):

@@ -1,4 +1,4 @@
-"""Takes chunks of documents through a stage whose calls overlap, and keeps their order."""
+"""Takes portions of documents through a stage whose calls overlap, and keeps their order."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from lucille.runtime.lanes.stage_output import StageOutput, serials, weight_of
 from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.lanes.stage_runner import BatchInHand, StageRunner, Stream
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.messages import Chunk, Flush
+from lucille.runtime.protocol.messages import Flush, Portion
 
 # How far it may run ahead of a slow call, whose successors must wait to leave in order.
 _ROUNDS_AHEAD = 32
@@ -20,10 +20,10 @@ _BYTES_AHEAD = 32 * 1024 * 1024
 
 
 @dataclass(eq=False)
-class _HeldChunk:
-    """A chunk that stays until its calls, and those of all earlier chunks, have ended."""
+class _HeldPortion:
+    """A portion that stays until its calls, and those of all earlier portions, have ended."""
 
-    chunk: Chunk
+    portion: Portion
     batch: BatchInHand
     bytes: int
     calls: int = 0
@@ -31,18 +31,18 @@ class _HeldChunk:
     call_seconds: float = 0.0
     longest_call: float = 0.0
     alone: dict[int, Call] = field(default_factory=dict)
-    """The calls for single documents, by position in the chunk."""
+    """The calls for single documents, by position in the portion."""
 
 
 class OverlappingRunner(StageRunner):
-    """Keeps a pool busy across chunks and batches. It never waits itself: with nothing to do, it yields None."""
+    """Keeps a pool busy across portions and batches. It never waits itself: with nothing to do, it yields None."""
 
     def __init__(self, plan: StagePlan, stage: Stage, pool: CallPool) -> None:
         super().__init__(plan, stage)
         self._pool = pool
         self._concurrency = plan.overlapping_calls
-        self._held: deque[_HeldChunk | Receipt | Flush] = deque()
-        self._unfinished: dict[Call, tuple[_HeldChunk, list[int]]] = {}
+        self._held: deque[_HeldPortion | Receipt | Flush] = deque()
+        self._unfinished: dict[Call, tuple[_HeldPortion, list[int]]] = {}
         self._held_calls = self._held_documents = self._held_bytes = 0
 
     def start(self) -> None:
@@ -74,25 +74,25 @@ class OverlappingRunner(StageRunner):
     def _take_next(self, upstream: Stream, batches: Mapping[int, BatchInHand]) -> bool:
         """Says whether the earlier stages had anything."""
         item = next(upstream)
-        if isinstance(item, Chunk):
+        if isinstance(item, Portion):
             self._held.append(self._begin(item, batches[item.number]))
         elif item is not None:
             self._held.append(item)
         return item is not None
 
-    def _begin(self, chunk: Chunk, batch: BatchInHand) -> _HeldChunk:
-        self._log_arrival(chunk)
-        chunk.unflagged = None
-        held = _HeldChunk(chunk, batch, sum(map(weight_of, chunk.docs)))
-        self._held_documents += len(chunk.docs)
+    def _begin(self, portion: Portion, batch: BatchInHand) -> _HeldPortion:
+        self._log_arrival(portion)
+        portion.unflagged = None
+        held = _HeldPortion(portion, batch, sum(map(weight_of, portion.docs)))
+        self._held_documents += len(portion.docs)
         self._held_bytes += held.bytes
         positions = []
-        for at, doc in enumerate(chunk.docs):
+        for at, doc in enumerate(portion.docs):
             try:
                 if self._applies(doc):
                     positions.append(at)
             except Exception as error:
-                held.alone[at] = Call(chunk.number, chunk.tokens[at], [doc], batch.receipt.counters, error=error)
+                held.alone[at] = Call(portion.number, portion.tokens[at], [doc], batch.receipt.counters, error=error)
         batch.receipt.stages[self._index].documents += len(positions) + len(held.alone)
         size = max(1, self.stage.documents_per_call()) if self._takes_batches else 1
         for start in range(0, len(positions), size):
@@ -100,17 +100,17 @@ class OverlappingRunner(StageRunner):
             self._submit_new(held, part, together=self._takes_batches and self._goes_together(len(part)))
         return held
 
-    def _submit_new(self, held: _HeldChunk, positions: list[int], *, together: bool) -> None:
-        chunk = held.chunk
-        token = -next(serials) if together else chunk.tokens[positions[0]]
-        call = Call(chunk.number, token, [chunk.docs[at] for at in positions], held.batch.receipt.counters)
+    def _submit_new(self, held: _HeldPortion, positions: list[int], *, together: bool) -> None:
+        portion = held.portion
+        token = -next(serials) if together else portion.tokens[positions[0]]
+        call = Call(portion.number, token, [portion.docs[at] for at in positions], held.batch.receipt.counters)
         if not together:
             held.alone[positions[0]] = call
         held.calls += 1
         self._held_calls += 1
         self._submit(call, held, positions)
 
-    def _submit(self, call: Call, held: _HeldChunk, positions: list[int]) -> None:
+    def _submit(self, call: Call, held: _HeldPortion, positions: list[int]) -> None:
         held.unfinished += 1
         self._unfinished[call] = (held, positions)
         self._pool.submit(call)
@@ -131,7 +131,7 @@ class OverlappingRunner(StageRunner):
             if call.is_batch and call.error is not None:
                 self._halve(held, positions)
 
-    def _halve(self, held: _HeldChunk, positions: list[int]) -> None:
+    def _halve(self, held: _HeldPortion, positions: list[int]) -> None:
         if len(positions) == 1:
             self._submit_new(held, positions, together=False)
             return
@@ -140,14 +140,14 @@ class OverlappingRunner(StageRunner):
             self._submit_new(held, half, together=self._goes_together(len(half)))
 
     def _first_is_ready(self) -> bool:
-        return bool(self._held) and not (isinstance(self._held[0], _HeldChunk) and self._held[0].unfinished)
+        return bool(self._held) and not (isinstance(self._held[0], _HeldPortion) and self._held[0].unfinished)
 
     def _release_first(self) -> Stream:
         held = self._held.popleft()
-        if not isinstance(held, _HeldChunk):
+        if not isinstance(held, _HeldPortion):
             yield held
             return
-        output = StageOutput(self._plan, held.chunk, held.batch.receipt)
+        output = StageOutput(self._plan, held.portion, held.batch.receipt)
         for at, call in sorted(held.alone.items()):
             if call.children:
                 yield from self._add_children(held, at, call, output)
@@ -156,11 +156,11 @@ class OverlappingRunner(StageRunner):
         share = held.call_seconds / self._concurrency
         held.batch.workload += max(share, held.longest_call) if self._takes_batches else share
         self._held_calls -= held.calls
-        self._held_documents -= len(held.chunk.docs)
+        self._held_documents -= len(held.portion.docs)
         self._held_bytes -= held.bytes
         yield output.finish()
 
-    def _add_children(self, held: _HeldChunk, at: int, call: Call, output: StageOutput) -> Stream:
+    def _add_children(self, held: _HeldPortion, at: int, call: Call, output: StageOutput) -> Stream:
         output.take_up_to(at)
         while True:
             children, call.children, call.children_bytes = call.children, [], 0

@@ -24,7 +24,7 @@ from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.lanes.stage_runner import BatchInHand, SerialRunner, StageRunner, Stream
 from lucille.runtime.protocol.batch import Fault, Output, Receipt, Unpack, id_only
 from lucille.runtime.protocol.lane_spec import LaneSpec
-from lucille.runtime.protocol.messages import Accepted, Chunk, Flush, Order, Processed, Runner, Stop, Work
+from lucille.runtime.protocol.messages import Accepted, Flush, Order, Portion, Processed, Runner, Stop, Work
 
 
 class Stages:
@@ -108,18 +108,18 @@ class Pipeline:
         self._orders.append(order)
         self._stages.wake.set()
 
-    def outputs(self) -> Iterator[Chunk | Receipt | Flush]:
-        """Yields the documents to index, in bounded chunks, and each batch's receipt, until it is told to stop."""
+    def outputs(self) -> Iterator[Portion | Receipt | Flush]:
+        """Yields the documents to index, in bounded portions, and each batch's receipt, until it is told to stop."""
         stream = self._inputs()
         for stage in self._stages.runners:
             stream = stage.run(stream, self._batches)
         for item in stream:
             if self._stages.abandoned.is_set():
                 raise RunStopped
-            if isinstance(item, Chunk):
-                chunk = self._without_dropped(item, self._batches[item.number].receipt)
-                if chunk.docs:
-                    yield chunk
+            if isinstance(item, Portion):
+                portion = self._without_dropped(item, self._batches[item.number].receipt)
+                if portion.docs:
+                    yield portion
             elif isinstance(item, Receipt):
                 batch = self._batches.pop(item.number)
                 item.seconds += sum(stage.seconds for stage in item.stages)
@@ -149,14 +149,14 @@ class Pipeline:
             else:
                 yield order
 
-    def _unpack(self, work: Work, receipt: Receipt) -> Chunk:
+    def _unpack(self, work: Work, receipt: Receipt) -> Portion:
         started = perf_counter()
-        chunk = Chunk(work.number, list(range(len(work.records))), [])
-        new, docs, run_id = object.__new__, chunk.docs, self._spec.run_id
+        portion = Portion(work.number, list(range(len(work.records))), [])
+        new, docs, run_id = object.__new__, portion.docs, self._spec.run_id
         for position, fields in enumerate(_unpacked(work.unpack, work.records)):
             if isinstance(fields, Rejected):
                 receipt.fail(Fault(position, fields.id, "connector", fields.reason))
-                del chunk.tokens[len(docs)]
+                del portion.tokens[len(docs)]
                 continue
             if run_id is not None:
                 fields[RUN_ID] = run_id
@@ -166,16 +166,16 @@ class Pipeline:
         receipt.seconds = perf_counter() - started
         self._batches[work.number] = BatchInHand(receipt, len(work.records), receipt.seconds)
         work.records = []  # A large document must not stay in memory twice.
-        return chunk
+        return portion
 
-    def _without_dropped(self, chunk: Chunk, receipt: Receipt) -> Chunk:
+    def _without_dropped(self, portion: Portion, receipt: Receipt) -> Portion:
         if receipt.outputs is not None:
-            for token, doc in zip(chunk.tokens, chunk.docs, strict=True):
+            for token, doc in zip(portion.tokens, portion.docs, strict=True):
                 receipt.outputs.append(Output(token, self._snapshot(doc), doc.dropped))
-        if chunk.unflagged is not None or not any([DROPPED in doc.fields for doc in chunk.docs]):  # noqa: C419
-            return chunk
-        kept = Chunk(chunk.number, [], [])
-        for token, doc in zip(chunk.tokens, chunk.docs, strict=True):
+        if portion.unflagged is not None or not any([DROPPED in doc.fields for doc in portion.docs]):  # noqa: C419
+            return portion
+        kept = Portion(portion.number, [], [])
+        for token, doc in zip(portion.tokens, portion.docs, strict=True):
             if DROPPED in doc.fields and doc.dropped:  # The first test spares most documents a call.
                 receipt.dropped += 1
                 document_log.debug("%s: is dropped", doc.id)

@@ -1,4 +1,4 @@
-"""What one stage makes of a chunk: the documents that did not fail, each after its children."""
+"""What one stage makes of a portion: the documents that did not fail, each after its children."""
 
 import itertools
 from collections.abc import Iterable
@@ -14,9 +14,9 @@ from lucille.log_masking import document_log
 from lucille.runtime.lanes.failures import explain, raise_if_fatal
 from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.protocol.batch import MAX_BATCH_SIZE, POSITION_BITS, POSITION_MASK, Fault, Receipt
-from lucille.runtime.protocol.messages import Chunk
+from lucille.runtime.protocol.messages import Portion
 
-MAX_CHUNK_BYTES = 4 * 1024 * 1024
+MAX_PORTION_BYTES = 4 * 1024 * 1024
 serials = itertools.count(1)
 """Numbers for the tokens of children and of calls with many documents."""
 
@@ -39,22 +39,22 @@ def check_children(result: Any) -> None:
 
 
 class StageOutput:
-    """Gathers the next chunk. The input's documents are copied over in slices, only around children and failures."""
+    """Gathers the next portion. The input's documents are copied over in slices, only around children and failures."""
 
-    def __init__(self, plan: StagePlan, source: Chunk, receipt: Receipt) -> None:
+    def __init__(self, plan: StagePlan, source: Portion, receipt: Receipt) -> None:
         self._inherited_fields = plan.inherited_fields
         self._source = source
         self._receipt = receipt
         self._metrics = receipt.stages[plan.index]
         self._taken = 0
-        self._chunk = Chunk(source.number, [], [])
+        self._portion = Portion(source.number, [], [])
         self._bytes = 0
         self.is_full = False
 
     def take_up_to(self, end: int) -> None:
         """Passes on the input's documents before this position."""
-        self._chunk.tokens += self._source.tokens[self._taken : end]
-        self._chunk.docs += self._source.docs[self._taken : end]
+        self._portion.tokens += self._source.tokens[self._taken : end]
+        self._portion.docs += self._source.docs[self._taken : end]
         self._taken = end
 
     def fail(self, at: int, error: BaseException) -> None:
@@ -81,29 +81,29 @@ class StageOutput:
             self._receipt.fail(Fault(token, child.id, self._metrics.name, child.reason))
             return token
         self._hand_down(parent, [child.fields])
-        self._chunk.tokens.append(token)
-        self._chunk.docs.append(child)
+        self._portion.tokens.append(token)
+        self._portion.docs.append(child)
         self._bytes += weight_of(child)
-        self.is_full = len(self._chunk.docs) >= MAX_BATCH_SIZE or self._bytes >= MAX_CHUNK_BYTES
+        self.is_full = len(self._portion.docs) >= MAX_BATCH_SIZE or self._bytes >= MAX_PORTION_BYTES
         return token
 
     def add_small_family(self, at: int, children: Any) -> bool:
-        """A fast path: adds a list of new documents at once if the chunk has room for them, and says whether it did."""
+        """A fast path: adds a list of new documents at once if the portion has room, and says whether it did."""
         if type(children) is not list:
             return False
         parent = self._source.docs[at]
         family = [child.fields for child in children if type(child) is Document and child is not parent]
-        count, chunk = len(family), self._chunk
+        count, portion = len(family), self._portion
         self.take_up_to(at)
-        if count < len(children) or len(chunk.docs) + count >= MAX_BATCH_SIZE:
+        if count < len(children) or len(portion.docs) + count >= MAX_BATCH_SIZE:
             return False
         self._hand_down(parent, family)
         size = sum(map(length_hint, itertools.chain.from_iterable(map(dict.values, family))))
-        if self._bytes + size >= MAX_CHUNK_BYTES:
+        if self._bytes + size >= MAX_PORTION_BYTES:
             return False
         position = self._source.tokens[at] & POSITION_MASK
-        chunk.tokens += [serial << POSITION_BITS | position for serial in itertools.islice(serials, count)]
-        chunk.docs += children
+        portion.tokens += [serial << POSITION_BITS | position for serial in itertools.islice(serials, count)]
+        portion.docs += children
         self._bytes += size
         self._receipt.children += count
         self._metrics.children += count
@@ -120,15 +120,15 @@ class StageOutput:
                 else:
                     fields.pop(name, None)
 
-    def flush(self) -> Chunk:
+    def flush(self) -> Portion:
         """What has been gathered so far."""
-        chunk = self._chunk
-        self._chunk = Chunk(self._source.number, [], [])
+        portion = self._portion
+        self._portion = Portion(self._source.number, [], [])
         self._bytes = 0
         self.is_full = False
-        return chunk
+        return portion
 
-    def finish(self) -> Chunk:
+    def finish(self) -> Portion:
         """What has been gathered, and the rest of the input."""
         self.take_up_to(len(self._source.docs))
         return self.flush()

@@ -1,4 +1,4 @@
-"""Takes chunks of documents through one stage, on the lane's own thread."""
+"""Takes portions of documents through one stage, on the lane's own thread."""
 
 import contextlib
 import logging
@@ -23,10 +23,10 @@ from lucille.runtime.lanes.progress import NO_STAGE, STAGE, TOKEN, Slot, enter_s
 from lucille.runtime.lanes.stage_output import StageOutput, check_children, serials
 from lucille.runtime.lanes.stage_plan import StagePlan
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.messages import Chunk, Flush
+from lucille.runtime.protocol.messages import Flush, Portion
 
-Stream = Iterator[Chunk | Receipt | Flush | None]
-"""What flows from stage to stage: each batch's chunks, then its receipt. None says that nothing is ready yet."""
+Stream = Iterator[Portion | Receipt | Flush | None]
+"""What flows from stage to stage: each batch's portions, then its receipt. None says that nothing is ready yet."""
 
 
 @dataclass
@@ -72,9 +72,9 @@ class StageRunner(ABC):
         """Whether that many documents go to `process_batch`. One that is tried alone anyway is not paid for twice."""
         return count > 1 or takes_documents(type(self.stage))
 
-    def _log_arrival(self, chunk: Chunk) -> None:
+    def _log_arrival(self, portion: Portion) -> None:
         if document_log.isEnabledFor(logging.DEBUG):
-            for doc in chunk.docs:
+            for doc in portion.docs:
                 with contextlib.suppress(Exception):  # A condition that raises fails its document later.
                     document_log.debug("%s: %s %s", doc.id, "enters" if self._applies(doc) else "bypasses", self.name)
 
@@ -98,18 +98,18 @@ class SerialRunner(StageRunner):
 
     def run(self, upstream: Stream, batches: Mapping[int, BatchInHand]) -> Stream:
         for item in upstream:
-            if isinstance(item, Chunk):
+            if isinstance(item, Portion):
                 yield from self._timed(item, batches[item.number])
             else:
                 yield item
 
-    def _timed(self, chunk: Chunk, batch: BatchInHand) -> Iterator[Chunk]:
+    def _timed(self, portion: Portion, batch: BatchInHand) -> Iterator[Portion]:
         """Notes the step and the time, leaving out what later stages and the indexer do between two outputs."""
         metrics = batch.receipt.stages[self._index]
-        outputs = self._process(chunk, batch.receipt, metrics)
+        outputs = self._process(portion, batch.receipt, metrics)
         while True:
             batch_counters.set(batch.receipt.counters)
-            enter_step(self._slot, chunk.number, self._index, -next(serials))
+            enter_step(self._slot, portion.number, self._index, -next(serials))
             started = perf_counter()
             output = next(outputs, None)
             seconds = perf_counter() - started
@@ -121,40 +121,40 @@ class SerialRunner(StageRunner):
                 return
             yield output
 
-    def _process(self, chunk: Chunk, receipt: Receipt, metrics: StageResult) -> Iterator[Chunk]:
-        self._log_arrival(chunk)
-        if self._takes_fields and (batch := self._select_fields(chunk)) is not None:
-            yield self._process_fields(batch, chunk, receipt, metrics)
+    def _process(self, portion: Portion, receipt: Receipt, metrics: StageResult) -> Iterator[Portion]:
+        self._log_arrival(portion)
+        if self._takes_fields and (batch := self._select_fields(portion)) is not None:
+            yield self._process_fields(batch, portion, receipt, metrics)
             return
-        positions, errors = self._select_positions(chunk)
+        positions, errors = self._select_positions(portion)
         metrics.documents += len(positions)
         if self._takes_batches and not errors:
-            chunk.unflagged = None
-            left = set(map(id, self._process_in_halves([chunk.docs[at] for at in positions])))
+            portion.unflagged = None
+            left = set(map(id, self._process_in_halves([portion.docs[at] for at in positions])))
             if not left:
-                yield chunk
+                yield portion
                 return
-            positions = [at for at in positions if id(chunk.docs[at]) in left]
-        yield from self._process_each(chunk, positions, errors, StageOutput(self._plan, chunk, receipt))
+            positions = [at for at in positions if id(portion.docs[at]) in left]
+        yield from self._process_each(portion, positions, errors, StageOutput(self._plan, portion, receipt))
 
-    def _select_fields(self, chunk: Chunk) -> list[Fields] | None:
+    def _select_fields(self, portion: Portion) -> list[Fields] | None:
         """The fields of the documents to which the stage applies, or None if a condition raises."""
-        batch = _unflagged_fields(chunk)
+        batch = _unflagged_fields(portion)
         try:
             return batch if self._conditions is None else list(filter(self._conditions, batch))
         except Exception:
             return None
 
-    def _select_positions(self, chunk: Chunk) -> tuple[Sequence[int], dict[int, Exception]]:
+    def _select_positions(self, portion: Portion) -> tuple[Sequence[int], dict[int, Exception]]:
         """The positions of the documents that the stage applies to or whose conditions raise, and those errors."""
-        everywhere = range(len(chunk.docs))
-        if len(batch := _unflagged_fields(chunk)) == len(everywhere):
+        everywhere = range(len(portion.docs))
+        if len(batch := _unflagged_fields(portion)) == len(everywhere):
             if self._conditions is None:
                 return everywhere, {}
             with contextlib.suppress(Exception):
                 return list(compress(everywhere, map(self._conditions, batch))), {}
         positions, errors = [], {}
-        for at, doc in enumerate(chunk.docs):
+        for at, doc in enumerate(portion.docs):
             try:
                 if not self._applies(doc):
                     continue
@@ -181,7 +181,7 @@ class SerialRunner(StageRunner):
         middle = len(docs) // 2
         return self._process_in_halves(docs[:middle]) + self._process_in_halves(docs[middle:])
 
-    def _process_fields(self, batch: list[Fields], chunk: Chunk, receipt: Receipt, metrics: StageResult) -> Chunk:
+    def _process_fields(self, batch: list[Fields], portion: Portion, receipt: Receipt, metrics: StageResult) -> Portion:
         metrics.documents += len(batch)
         rest = iter(batch)
         errors: dict[int, BaseException] = {}
@@ -196,18 +196,18 @@ class SerialRunner(StageRunner):
                 last_taken = batch[-length_hint(rest) - 1]
                 errors[id(last_taken)] = error
         if not errors:
-            return chunk
-        output = StageOutput(self._plan, chunk, receipt)
-        for at, doc in enumerate(chunk.docs):
+            return portion
+        output = StageOutput(self._plan, portion, receipt)
+        for at, doc in enumerate(portion.docs):
             if id(doc.fields) in errors:
                 output.fail(at, errors.pop(id(doc.fields)))
         return output.finish()
 
     def _process_each(
-        self, chunk: Chunk, positions: Sequence[int], errors: dict[int, Exception], output: StageOutput
-    ) -> Iterator[Chunk]:
+        self, portion: Portion, positions: Sequence[int], errors: dict[int, Exception], output: StageOutput
+    ) -> Iterator[Portion]:
         process = self._process_in_turn if self._is_paced else self.stage.process_document
-        slot, tokens, docs = self._slot, chunk.tokens, chunk.docs
+        slot, tokens, docs = self._slot, portion.tokens, portion.docs
         for at in positions:
             if errors and at in errors:
                 output.fail(at, errors[at])
@@ -226,7 +226,7 @@ class SerialRunner(StageRunner):
         self.stage.rate_limiter.wait()
         return self.stage.process_document(doc)
 
-    def _add_children(self, children: Any, at: int, output: StageOutput) -> Iterator[Chunk]:
+    def _add_children(self, children: Any, at: int, output: StageOutput) -> Iterator[Portion]:
         check_children(children)
         output.take_up_to(at)
         for child in children:
@@ -237,15 +237,15 @@ class SerialRunner(StageRunner):
                 self._slot[TOKEN] = token
 
 
-def _unflagged_fields(chunk: Chunk) -> list[Fields]:
-    """The fields of the documents that are neither dropped nor skipped. If that is all of them, the chunk notes it."""
-    if chunk.unflagged is not None:
-        return chunk.unflagged
+def _unflagged_fields(portion: Portion) -> list[Fields]:
+    """The fields of the documents that are neither dropped nor skipped. The portion keeps them if none is."""
+    if portion.unflagged is not None:
+        return portion.unflagged
     batch = [
         fields
-        for doc in chunk.docs
+        for doc in portion.docs
         if not (DROPPED in (fields := doc.fields) and fields[DROPPED]) and not (fields.get(SKIPPED))
     ]
-    if len(batch) == len(chunk.docs):
-        chunk.unflagged = batch
+    if len(batch) == len(portion.docs):
+        portion.unflagged = batch
     return batch

@@ -142,7 +142,7 @@ class Fault(_WithToken, frozen=True):
 
 
 class Output(_WithToken, frozen=True):
-    """A document that was indexed or dropped, for a job that asks for a trace."""
+    """A document that was indexed or dropped, where the `LaneSpec` asks for a trace."""
 
     document: Document
     dropped: bool
@@ -166,7 +166,7 @@ class Receipt:
 
     number: int
     outputs: list[Output] | None = None
-    """In the order in which they left the pipeline, if the job asks for a trace."""
+    """In the order in which they left the pipeline, if the `LaneSpec` asks for a trace."""
     children: int = 0
     succeeded: int = 0
     failed: int = 0

@@ -36,11 +36,11 @@ class Stop:
 Order = Work | Flush | Stop
 """What a lane's pipeline carries out. A lane also takes a `Survey` or an `Errand`."""
 
-# From a pipeline to an indexing loop: any number of chunks, then the pipeline's receipt
+# From a pipeline to an indexing loop: any number of portions, then the pipeline's receipt
 
 
 @dataclass
-class Chunk:
+class Portion:
     """Some documents of a batch, with their tokens."""
 
     number: int
@@ -55,7 +55,7 @@ class Chunk:
 class Sink(Protocol):
     """Where a lane puts what its pipeline has made."""
 
-    def put(self, message: Chunk | Receipt | Flush) -> None:
+    def put(self, message: Portion | Receipt | Flush) -> None:
         """Waits while the indexer is behind. Raises RunStopped if the run is being abandoned."""
 
 

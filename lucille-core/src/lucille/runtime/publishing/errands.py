@@ -16,7 +16,7 @@ def map_in_lanes(transport: Transport, function: Callable[[Any], Any], arguments
     calls = (partial(function, argument) for argument in arguments)
     under_way: deque[tuple[Callable[[], Any], queue.SimpleQueue[ErrandDone | LaneDied | None]]] = deque()
     while True:
-        for call in itertools.islice(calls, transport.job.lanes + 1 - len(under_way)):
+        for call in itertools.islice(calls, transport.spec.lanes + 1 - len(under_way)):
             answer = queue.SimpleQueue[ErrandDone | LaneDied | None]()
             under_way.append((call, answer))
             transport.run_errand(Errand(next(order_numbers), call), answer.put)

@@ -22,7 +22,7 @@ _SPLITS_A_LANE = 2
 
 @dataclass
 class _Turn:
-    """Something to do once all before it is done. A split's turn has the size of the split."""
+    """A queued action, which is run in the order of publishing. A split's turn has the size of the split."""
 
     action: Callable[[], None]
     size: int | None = None
@@ -69,7 +69,7 @@ class PendingSplits:
         self._options = options
         self._stopping = stopping
         self._drain = drain
-        self._reader = SplitReader(transport.job.environment)
+        self._reader = SplitReader(transport.spec.environment)
         self._changed = threading.Condition()
         self._splits = self._bytes = 0
         self._error: BaseException | None = None
@@ -81,8 +81,8 @@ class PendingSplits:
 
         With `skip`, the split is read only if that returns false in its turn.
         """
-        most = max(_SPLITS_A_LANE * self._transport.job.lanes, split.concurrent_reads)
-        most_bytes = self._options.most_bytes(self._transport.job.lanes)
+        most = max(_SPLITS_A_LANE * self._transport.spec.lanes, split.concurrent_reads)
+        most_bytes = self._options.most_bytes(self._transport.spec.lanes)
 
         def has_room() -> bool:
             fits = self._splits < most and self._bytes + split.size <= most_bytes
@@ -182,7 +182,7 @@ class PendingSplits:
             raise RunStopped
         surveyed = answer or self._reader.survey(order)
         for name, amount in surveyed.counters.items():
-            self._transport.job.environment.count(name, amount)
+            self._transport.spec.environment.count(name, amount)
         count = len(surveyed.ids)
         unpack = FromSplit(order, count, surveyed.id_bounds, surveyed.checksum, self._reader.take)
         admit(Packed(surveyed.ids, range(count), unpack), surveyed)

@@ -1,4 +1,4 @@
-"""Notices where lanes that nobody asked for could change which of two writes to one id comes last.
+"""Detects when the lanes that a run has added by itself could reorder two writes to one id.
 
 Lanes keep the order of each published id. A child's id is known only when its lane is about to write it, and may be
 that of another document or of another's child.

@@ -89,7 +89,7 @@ class Growth:
 
     def _grow_if_it_pays(self) -> None:
         half = seconds_to_repay(self._start_seconds + self.warm_up.seconds) / 2
-        if not self._stays_short(half):  # A small job ends before anything is measured.
+        if not self._stays_short(half):  # A short run ends before anything is measured.
             return
         before = self._read()
         if not self._stays_short(half):

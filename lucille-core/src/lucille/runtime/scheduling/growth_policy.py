@@ -23,7 +23,7 @@ class Load:
 
 
 class WarmUp:
-    """What a stage loads only for its first document, as far as the first two batches show that."""
+    """Estimates a lane's warm-up time, such as for loading a model, from its first two batches."""
 
     def __init__(self) -> None:
         self.is_over = False

@@ -36,7 +36,7 @@ class _Loan(Transport):
         lanes = kept.idle.pop(self._key, None)
         self._is_warm = lanes is not None
         self._lanes = lanes or LocalTransport(spec, listener, runners_indexing)
-        super().__init__(self._lanes.job, listener, runners_indexing)
+        super().__init__(self._lanes.spec, listener, runners_indexing)
         self._kept = kept
         self._is_usable = False
         self._is_abandoned = False
@@ -51,11 +51,11 @@ class _Loan(Transport):
 
     def submit(self, batch: Batch) -> None:
         self._lanes.submit(batch)
-        self.job, self.batch_size = self._lanes.job, self._lanes.batch_size
+        self.spec, self.batch_size = self._lanes.spec, self._lanes.batch_size
 
     def survey(self, order: Survey, answer: Callable[[SurveyAnswer], None]) -> None:
         self._lanes.survey(order, answer)
-        self.job = self._lanes.job
+        self.spec = self._lanes.spec
 
     def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | LaneDied | None], None]) -> None:
         self._lanes.run_errand(errand, answer)

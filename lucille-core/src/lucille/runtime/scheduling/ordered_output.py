@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from lucille.errors import RunStopped, describe_error
-from lucille.runtime.hosting.spool import LaneOutput, SpooledChunks
+from lucille.runtime.hosting.spool import LaneOutput, SpooledPortions
 from lucille.runtime.lanes.stage_output import weight_of
 from lucille.runtime.protocol.batch import Receipt
-from lucille.runtime.protocol.messages import Chunk, Flush
+from lucille.runtime.protocol.messages import Flush, Portion
 
 _BYTES_A_LANE = 16 * 1024 * 1024
 _BYTES_A_DOCUMENT = 500  # What its objects take besides their content.
@@ -19,12 +19,12 @@ class OrderedOutput:
     """Holds each batch's output until the batches before it are written. Its own thread does the writing.
 
     Memory is bounded in two ways. While it `is_full`, the scheduler hands out no new batch, and `on_room` says when
-    that ends. A lane that is a thread also waits in `put`, as its chunks cannot wait on disk.
+    that ends. A lane that is a thread also waits in `put`, as its portions cannot wait on disk.
     """
 
     def __init__(
         self,
-        write: Callable[[Chunk | Receipt | Flush], None],
+        write: Callable[[Portion | Receipt | Flush], None],
         *,
         lanes: Callable[[], int],
         on_room: Callable[[], None],
@@ -70,7 +70,7 @@ class OrderedOutput:
         """Takes a lane's output. A batch ends with its receipt."""
         size = _size_of(message)
         with self._has_output:
-            if isinstance(message, Chunk):
+            if isinstance(message, Portion):
                 self._has_room.wait_for(lambda: self._is_stopped or self._has_room_for(message.number))
             if self._is_stopped:
                 raise RunStopped
@@ -87,7 +87,7 @@ class OrderedOutput:
             self._is_stopped = True
             for messages in self._held.values():
                 while messages:
-                    if isinstance(message := messages.pop()[0], SpooledChunks):
+                    if isinstance(message := messages.pop()[0], SpooledPortions):
                         message.discard()
             self._has_output.notify()
             self._has_room.notify_all()
@@ -115,7 +115,7 @@ class OrderedOutput:
             message, size = self._take_next()
         # Lanes that stay up between runs may still flush when the run's indexer has stopped.
         with contextlib.suppress(RunStopped):
-            for each in message.take() if isinstance(message, SpooledChunks) else [message]:
+            for each in message.take() if isinstance(message, SpooledPortions) else [message]:
                 self._write(each)
         with self._has_room:
             was_full = self.is_full
@@ -140,6 +140,6 @@ class OrderedOutput:
 
 
 def _size_of(message: LaneOutput) -> int:
-    if isinstance(message, Chunk):
+    if isinstance(message, Portion):
         return sum(map(weight_of, message.docs)) + _BYTES_A_DOCUMENT * len(message.docs)
-    return message.size if isinstance(message, SpooledChunks) else 0
+    return message.size if isinstance(message, SpooledPortions) else 0

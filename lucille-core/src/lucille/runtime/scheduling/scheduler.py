@@ -20,10 +20,10 @@ from lucille.runtime.protocol.batch import POSITION_MASK, Batch, Receipt
 from lucille.runtime.protocol.lane_spec import LaneSpec
 from lucille.runtime.protocol.messages import (
     Accepted,
-    Chunk,
     Claims,
     Failed,
     Flush,
+    Portion,
     Processed,
     Ready,
     Report,
@@ -59,10 +59,10 @@ class LocalTransport(Transport):
 
     carries_claims = True
 
-    def __init__(self, job: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
-        super().__init__(job, listener, runners_indexing)
-        has_batch_calls = any(takes_batches(blueprint.cls) for blueprint in job.stages.values())
-        self._sizer = CallBatchSizer(job.worker.max_processing_secs) if has_batch_calls else BatchSizer()
+    def __init__(self, spec: LaneSpec, listener: Listener, runners_indexing: IndexerThread) -> None:
+        super().__init__(spec, listener, runners_indexing)
+        has_batch_calls = any(takes_batches(blueprint.cls) for blueprint in spec.stages.values())
+        self._sizer = CallBatchSizer(spec.worker.max_processing_secs) if has_batch_calls else BatchSizer()
         self.batch_size = self._sizer.size
         self._changed = threading.Condition()
         self._queue: deque[Batch] = deque()
@@ -72,12 +72,12 @@ class LocalTransport(Transport):
         self._surveys = Surveys()
         self._ids_in_flight = IdsInFlight()
         self._child_ids = ChildIds()
-        self._growth = Growth(self, job.may_grow_to or job.lanes)
+        self._growth = Growth(self, spec.may_grow_to or spec.lanes)
         self._keeps_to_one_lane = self._has_raced = False
         self.indexer_seconds = 0.0
         self._output = OrderedOutput(
             self._write,
-            lanes=lambda: self.job.lanes,
+            lanes=lambda: self.spec.lanes,
             on_room=self._take_up_dispatching,
             on_error=lambda reason: self.listener.fail(reason),
         )
@@ -85,7 +85,7 @@ class LocalTransport(Transport):
         self._deaths_in_a_row = 0
 
     def start(self) -> None:
-        spec = self.job
+        spec = self.spec
         self._plans = StagePlan.for_pipeline(spec.pipeline, spec.stages, spec.environment, spec.inherited_fields)
         if spec.writes_in_runner:
             self.runners_indexing.serve(spec, self)
@@ -116,14 +116,14 @@ class LocalTransport(Transport):
     def resume(self, listener: Listener, runners_indexing: IndexerThread) -> None:
         """Puts idle lanes to work for a later run."""
         self.listener, self.runners_indexing = listener, runners_indexing
-        if self.job.writes_in_runner:
-            runners_indexing.serve(self.job, self)
+        if self.spec.writes_in_runner:
+            runners_indexing.serve(self.spec, self)
 
     def _create_host(self, lanes: range, scheduler: Scheduler) -> Host:
-        sink = self if self.job.writes_in_runner else None
-        if self.job.processes:
-            return ProcessHost(self.job, self._plans, lanes, scheduler, sink)
-        return ThreadHost(self.job, self._plans, lanes, scheduler, sink)
+        sink = self if self.spec.writes_in_runner else None
+        if self.spec.processes:
+            return ProcessHost(self.spec, self._plans, lanes, scheduler, sink)
+        return ThreadHost(self.spec, self._plans, lanes, scheduler, sink)
 
     def submit(self, batch: Batch) -> None:
         with self._changed:
@@ -171,7 +171,7 @@ class LocalTransport(Transport):
         return None if found is None else self._describe_wait(step, found[1].batch, steps[step])
 
     def _describe_wait(self, step: Step, batch: Batch, seconds: float) -> str:
-        stage = f'stage "{list(self.job.stages)[step.stage]}"'
+        stage = f'stage "{list(self.spec.stages)[step.stage]}"'
         if step.throttled:
             return f"the rateLimit of {stage}"
         if step.position is None or step.position >= len(batch):
@@ -190,7 +190,7 @@ class LocalTransport(Transport):
                 self._changed.notify_all()
         self._growth.stop()
         self._output.stop()
-        if self.job.writes_in_runner:
+        if self.spec.writes_in_runner:
             self.runners_indexing.abandon()
 
     def close(self) -> None:
@@ -201,7 +201,7 @@ class LocalTransport(Transport):
             if self._abandoned:
                 patience: float = _ABANDON_SECONDS
             else:
-                patience = max(self.job.worker.max_processing_secs, _LEAST_STOP_SECONDS)
+                patience = max(self.spec.worker.max_processing_secs, _LEAST_STOP_SECONDS)
                 for process in self._processes:
                     process.host.stop(abandon=False)
         deadline = time.monotonic() + patience
@@ -220,7 +220,7 @@ class LocalTransport(Transport):
             if not self._growth.warm_up.is_over and any(lane.backlog for lane in self._lanes):
                 return False  # A stage may be loading its model, so the price of a lane is not known yet.
             has_waiting_batch = bool(self._queue) and all(lane.backlog for lane in self._lanes)
-            return (has_waiting_batch and not self._held_by_barrier()) or self._surveys.are_waiting_for(self.job.lanes)
+            return (has_waiting_batch and not self._held_by_barrier()) or self._surveys.are_waiting_for(self.spec.lanes)
 
     def process_ids(self) -> list[int]:
         with self._changed:
@@ -243,20 +243,20 @@ class LocalTransport(Transport):
                 return False
             self._processes.append(process := ProcessQueue(host))
             self._lanes += process.lanes
-            self.job = replace(self.job, lanes=len(self._lanes), processes=len(self._processes))
+            self.spec = replace(self.spec, lanes=len(self._lanes), processes=len(self._processes))
             return True
 
     def _keep_to_one_lane(self, reason: str) -> None:
         """Where the config did not ask for more lanes, they must not do harm."""
-        if self.job.may_grow_to and not self._keeps_to_one_lane:
+        if self.spec.may_grow_to and not self._keeps_to_one_lane:
             self._keeps_to_one_lane = True
             self._growth.stop(reason)
-            if self.job.lanes > 1:
+            if self.spec.lanes > 1:
                 log.info("The rest of the run goes through one lane, as %s.", reason)
 
     @property
     def _watches_children(self) -> bool:
-        return bool(self.job.may_grow_to) and not self.job.writes_in_runner
+        return bool(self.spec.may_grow_to) and not self.spec.writes_in_runner
 
     def _check_children(self, lane: LaneQueue, batch: Batch, claims: Claims) -> None:
         if not self._watches_children:
@@ -281,7 +281,7 @@ class LocalTransport(Transport):
     def _dispatch(self) -> None:
         if self._abandoned or self._closed:
             return
-        is_ordered = self.job.writes_in_runner
+        is_ordered = self.spec.writes_in_runner
         by_id = None if is_ordered else self._ids_in_flight
         while self._queue and not self._held_by_barrier() and not self._output.is_full:
             batch = self._queue[0]
@@ -327,7 +327,7 @@ class LocalTransport(Transport):
             self.listener.fail(report.reason)
         elif isinstance(report, Stopped):
             for name, amount in report.counters.items():
-                self.job.environment.count(name, amount)
+                self.spec.environment.count(name, amount)
         elif isinstance(report, Surveyed | ErrandDone):
             with self._changed:
                 self._surveys.answer(report)
@@ -374,9 +374,9 @@ class LocalTransport(Transport):
                     self._deaths_in_a_row = 0
         self._output.put(message)
 
-    def _write(self, message: Chunk | Receipt | Flush) -> None:
+    def _write(self, message: Portion | Receipt | Flush) -> None:
         indexer = self.runners_indexing
-        indexer.put(indexer.prepare(message) if isinstance(message, Chunk) else message)
+        indexer.put(indexer.prepare(message) if isinstance(message, Portion) else message)
 
     def recover(self, death: Death) -> bool:
         with self._changed:
@@ -392,14 +392,14 @@ class LocalTransport(Transport):
                 self._child_ids.note_settled([number for lane in process.lanes for number in lane.delivered])
                 if death.lacked_memory:
                     self._keep_to_one_lane("a lane ran out of memory")
-                self._account_for(requeue(process, death, list(self.job.stages)))
+                self._account_for(requeue(process, death, list(self.spec.stages)))
                 self._dispatch()
                 return True
         self.listener.fail(reason)
         return False
 
     def _account_for(self, requeued: Requeued) -> None:
-        if not self.job.writes_in_runner:
+        if not self.spec.writes_in_runner:
             for receipt in requeued.blamed:
                 self._note_progress(receipt)
             return
@@ -414,8 +414,8 @@ class LocalTransport(Transport):
             return f"a lane died {_DEATHS_AT_START} times while starting; the last time, it {death.cause}"
         if self._deaths_in_a_row >= _DEATHS_IN_A_ROW:
             return f"lanes died {_DEATHS_IN_A_ROW} times without finishing a document; the last one {death.cause}"
-        if death.overran and self.job.worker.exit_on_timeout:
-            names = list(self.job.stages)
+        if death.overran and self.spec.worker.exit_on_timeout:
+            names = list(self.spec.stages)
             stages = ", ".join(dict.fromkeys(f'"{names[step.stage]}"' for step in death.suspects))
             return f"a lane {death.cause} in stage {stages}, and worker.exitOnTimeout is set"
         return None

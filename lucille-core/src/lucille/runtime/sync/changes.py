@@ -16,6 +16,7 @@ from lucille.runtime.protocol.survey import Surveyed
 from lucille.runtime.sync.base import Changes, Listing
 from lucille.runtime.sync.cursor import PendingCursor
 from lucille.runtime.sync.items import TrackedItem
+from lucille.runtime.sync.ledger_policy import Policy
 from lucille.runtime.sync.memory import (
     DOUBTED,
     KEPT,
@@ -29,7 +30,6 @@ from lucille.runtime.sync.memory import (
     as_ranges,
     consecutive,
 )
-from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.revocation import Revoker
 from lucille.state.codec import decode_text, encode_text, short_key, short_keys
 from lucille.state.content_hash import content_hash, split_hashes

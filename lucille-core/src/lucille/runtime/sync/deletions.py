@@ -10,37 +10,6 @@ from lucille.state.ledger.read import Ledger
 from lucille.state.ledger.rows import Address, DocumentRow, Outcome
 
 
-def remove_superseded(ledger: Ledger, changes: ChangeDetector) -> None:
-    """Without a whole listing, a document that came again under its id stands for all that it was before."""
-    pruner = Pruner(ledger)
-    for page in _superseded(ledger, pruner):
-        pruner.remove(
-            [
-                row.number
-                for row, later_item in page
-                if row.item == later_item or changes.item_flags[row.item] & (SEEN | UNVERSIONED) != SEEN
-            ]
-        )
-
-
-def drop_superseded_children(ledger: Ledger) -> None:
-    """Of the documents that one run published under an id, only the last keeps its children."""
-    pruner = Pruner(ledger)
-    for page in _superseded(ledger, pruner):
-        pruner.drop_children([row.number for row, _ in page if row.run == ledger.summary.run])
-
-
-def _superseded(ledger: Ledger, pruner: Pruner) -> Iterator[list[tuple[DocumentRow, int]]]:
-    """Pages of the documents whose id this run confirmed again later, each with the later one's item."""
-    for page in ledger.documents.pages("shared = 1"):
-        latest = pruner.latest_confirmed({row.key for row in page})
-        yield [
-            (row, latest[row.key][1])
-            for row in page
-            if row.key in latest and row.outcome != Outcome.REMOVED and row.number < latest[row.key][0]
-        ]
-
-
 def sweep(ledger: Ledger, changes: ChangeDetector, delete: Callable[[Sequence[Address]], Mapping[int, str]]) -> bool:
     """Deletes the stale outputs, and says whether there was anything to look at.
 
@@ -74,3 +43,37 @@ def _delete_unclaimed(
     claimed = pruner.still_claimed({claim.place for claim in claims})
     addresses = list(dict.fromkeys(claim.address for claim in claims if claim.place not in claimed))
     return {addresses[at]: reason for at, reason in delete(addresses).items()} if addresses else {}
+
+
+def remove_superseded(ledger: Ledger, changes: ChangeDetector) -> None:
+    """Marks a document as removed if this run has confirmed a later one with its id.
+
+    It is for a source that was not listed whole, where nothing else shows that the earlier one is gone.
+    """
+    pruner = Pruner(ledger)
+    for page in _superseded(ledger, pruner):
+        pruner.remove(
+            [
+                row.number
+                for row, later_item in page
+                if row.item == later_item or changes.item_flags[row.item] & (SEEN | UNVERSIONED) != SEEN
+            ]
+        )
+
+
+def drop_superseded_children(ledger: Ledger) -> None:
+    """Of the documents that one run published under an id, only the last keeps its children."""
+    pruner = Pruner(ledger)
+    for page in _superseded(ledger, pruner):
+        pruner.drop_children([row.number for row, _ in page if row.run == ledger.summary.run])
+
+
+def _superseded(ledger: Ledger, pruner: Pruner) -> Iterator[list[tuple[DocumentRow, int]]]:
+    """Pages of the documents whose id this run confirmed again later, each with the later one's item."""
+    for page in ledger.documents.pages("shared = 1"):
+        latest = pruner.latest_confirmed({row.key for row in page})
+        yield [
+            (row, latest[row.key][1])
+            for row in page
+            if row.key in latest and row.outcome != Outcome.REMOVED and row.number < latest[row.key][0]
+        ]

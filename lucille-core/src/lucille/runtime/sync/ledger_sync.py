@@ -17,11 +17,11 @@ from lucille.runtime.sync.claim_groups import ClaimGroups
 from lucille.runtime.sync.deletions import drop_superseded_children, remove_superseded, sweep
 from lucille.runtime.sync.guard import DeletionGuard, NewFiles
 from lucille.runtime.sync.items import TrackedItem
+from lucille.runtime.sync.ledger_policy import Policy
 from lucille.runtime.sync.marks import IndexMark
 from lucille.runtime.sync.missing_documents import Absent, MissingDocuments
-from lucille.runtime.sync.policy import Policy
 from lucille.runtime.sync.revocation import Revoker
-from lucille.runtime.sync.unclaimed import may_hold_documents
+from lucille.runtime.sync.unclaimed_check import may_hold_documents
 from lucille.runtime.sync.validity import decide_what_holds
 from lucille.state.codec import decode_text
 from lucille.state.ledger.first_load import begin_first_load, end_first_load

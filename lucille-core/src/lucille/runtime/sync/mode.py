@@ -9,15 +9,15 @@ from lucille.config.run_config import ConnectorConfig
 from lucille.results import ConnectorResult
 from lucille.runtime.sync.base import Sync, SyncRun
 from lucille.runtime.sync.children import StaleChildren
-from lucille.runtime.sync.policy import Policy
+from lucille.runtime.sync.ledger_policy import Policy
 from lucille.state.ledger.children import ChildTable
 from lucille.state.ledger.neighbours import outdate
 from lucille.state.ledger.read import Ledger
 
 
 @dataclass(frozen=True)
-class SyncChoice:
-    """What the lanes must announce, which is needed before they start, and how to start sync once they have."""
+class SyncMode:
+    """A connector's kind of sync: which writes the lanes must announce, and the function that starts it."""
 
     claims: Literal["all", "children"] | None = None
     start: Callable[[], Sync] = Sync
@@ -25,11 +25,11 @@ class SyncChoice:
 
 def choose_sync(
     run: SyncRun | None, config: ConnectorConfig, connector: Connector, result: ConnectorResult
-) -> SyncChoice:
+) -> SyncMode:
     """`run` is None where a run keeps no state."""
     policy = Policy.of(connector)
     if run is None or (policy is None and not run.target.can_delete):
-        return SyncChoice()
+        return SyncMode()
     ledger = Ledger(run.state, config.name, run.config.connector_names)
     table = ChildTable(ledger)
     if connector.sync is None and ledger.summary.is_synced and run.target.is_live:
@@ -50,15 +50,15 @@ def choose_sync(
         return LedgerSync(run, ledger, config, connector, policy, result, children)
 
     if has_children or (policy is not None and policy.keeps_documents):
-        return SyncChoice("all", start)
-    return SyncChoice("children" if run.target.can_delete else None, start)
+        return SyncMode("all", start)
+    return SyncMode("children" if run.target.can_delete else None, start)
 
 
-def stale_children_of_stream(run: SyncRun, name: str, result: ConnectorResult) -> SyncChoice:
+def stale_children_of_stream(run: SyncRun, name: str, result: ConnectorResult) -> SyncMode:
     """For documents that come from no connector. `name` stands for their source in the store."""
     if not run.target.can_delete:
-        return SyncChoice()
+        return SyncMode()
     table = ChildTable(Ledger(run.state, name, [name, *run.config.connector_names]))
     has_rows = table.has_rows()
     children = StaleChildren(run, table, result, records=True, has_rows=has_rows)
-    return SyncChoice("all" if has_rows else "children", lambda: children)
+    return SyncMode("all" if has_rows else "children", lambda: children)
