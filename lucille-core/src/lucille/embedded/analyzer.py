@@ -71,11 +71,11 @@ class Word(NamedTuple):
     unspaced: bool = False
 
     def all_tokens(self) -> list[Token]:
-        """In the order in which they are indexed."""
+        """The tokens of the word and of its variants, in the order in which they are indexed."""
         return [token for variant in self.variants for token in variant] + self.tokens
 
     def joined_variants(self) -> list[list[Token]]:
-        """Those that begin in an earlier word, as `dont` does for the `t` of `don't`."""
+        """The variants that begin in an earlier word, as `dont` does for the `t` of `don't`."""
         return [variant for variant in self.variants if variant and variant[0].start < self.tokens[0].start]
 
 
@@ -134,7 +134,7 @@ class Analyzer(dict[str, str]):
         return words
 
     def _add_words_typed_as_one(self, chunk: str, words: list[Word]) -> None:
-        """Makes each a variant of its last part."""
+        """Adds the joined form of a word such as `don't` or `Node.js`, as a variant of that word's last part."""
         if not (spans := [found.span() for found in _TYPED_AS_ONE.finditer(chunk)]):
             return
         starts = {word.tokens[0].start for word in words}

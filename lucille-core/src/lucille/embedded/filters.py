@@ -17,7 +17,7 @@ _decode_number = msgspec.json.Decoder(int | float).decode
 
 
 def as_texts(filters: Filters | None) -> dict[str, Sequence[str]]:
-    """Filters as a SearchQuery has them."""
+    """The filters with a list of texts for each field, as a SearchQuery has them."""
     texts: dict[str, Sequence[str]] = {}
     for name, given in (filters or {}).items():
         values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
@@ -35,7 +35,7 @@ def exact_values(value: Any) -> set[str]:
 
 
 def filter_values(value: Any) -> set[Hashable]:
-    """All under which a filter finds a stored field: its texts, and its numbers however they are spelt."""
+    """The values by which a filter finds a stored field: its texts, and its numbers however they are spelt."""
     values: set[Hashable] = {*exact_values(value)}
     for each in value if isinstance(value, list) else [value]:
         if type(each) is float or type(each) is int:
@@ -61,5 +61,5 @@ def passes(doc_id: str, fields: Mapping[str, Any], wanted: Mapping[str, set[Hash
 
 
 def _number(number: float) -> Hashable:
-    """It holds text because a search by vector compares only hashes, and those of -1 and -2 are the same."""
+    """A number's key. It holds text, as a search by vector compares hashes, and -1 and -2 have the same one."""
     return "number", str(int(number) if isinstance(number, float) and number.is_integer() else number)

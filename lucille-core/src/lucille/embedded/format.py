@@ -76,7 +76,7 @@ def connect(path: Path, *, writable: bool = False) -> sqlite3.Connection:
 
 
 def _create_private_file(path: Path) -> None:
-    """SQLite would let everyone read it. The files that SQLite puts beside it get the same mode."""
+    """Creates a file that only its owner can read. The files that SQLite puts beside it get the same mode."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)

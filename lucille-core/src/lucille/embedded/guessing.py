@@ -37,5 +37,5 @@ def _is_named_as_a_vector(name: str) -> bool:
 
 
 def _fits_32_bits(values: Sequence[float]) -> bool:
-    """The first test settles in one step what came from an array of 32-bit floats."""
+    """Whether 32-bit floats hold these values exactly. The first test settles the common case in one step."""
     return array("f", values).tolist() == list(values) or all(to_float32(value) == value for value in values)

@@ -16,7 +16,7 @@ log = logging.getLogger("lucille")
 
 
 def bring_up_to_date(database: sqlite3.Connection, recipe: Recipe) -> None:
-    """Works within the caller's transaction, so that a kill leaves the file as it was."""
+    """Migrates the file within the caller's transaction, so that a kill leaves it as it was."""
     if format_of(database) == 1:
         _add_recipes(database, recipe)
         database.execute("PRAGMA user_version = 2")

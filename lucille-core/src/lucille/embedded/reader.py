@@ -262,7 +262,7 @@ class EmbeddedIndex:
         return [language for (language,) in found]
 
     def _read_vector_fields(self) -> dict[VectorField, int]:
-        """Each with its key."""
+        """The fields that have vectors, each with its key."""
         found = self._database.execute(
             "SELECT key, name, nullif(model, ''), dimensions, count(*) FROM vector_fields JOIN vectors ON field = key"
             " GROUP BY key ORDER BY 5 DESC, 2"

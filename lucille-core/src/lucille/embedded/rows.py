@@ -98,7 +98,7 @@ class RowMaker:
         self._stored_only = frozenset(stored_only)
 
     def row(self, upsert: Upsert) -> Row:
-        """Raises ValueError for a document that cannot be stored."""
+        """Makes a document's row. Raises ValueError for a document that cannot be stored."""
         return self._flat_row(upsert) or self._any_row(upsert)
 
     def _flat_row(self, upsert: Upsert) -> Row | None:

@@ -26,7 +26,7 @@ _DELETES = tuple(
 
 
 class EmbeddedWriter:
-    """Each change is one transaction, which outlasts a kill of the process once its method has returned.
+    """Writes to an embedded index. Each change is one transaction, which outlasts a kill once its method returns.
 
     sqlite3 gives up the GIL around each step and may wait milliseconds to get it back from a busy thread. So rows are
     written many to a statement, and keys are read as one aggregate.
@@ -84,7 +84,10 @@ class EmbeddedWriter:
         write_meta(self._database, name, value)
 
     def delete_by_field(self, index: str, field: str, value: str) -> None:
-        """The first use of a field reads every document, to fill `lookups`. From then on, writes keep that current."""
+        """Deletes the documents that have this value in this field.
+
+        The first use of a field reads every document, to fill `lookups`. From then on, writes keep that current.
+        """
         with self._transaction():
             if self._database.execute("INSERT OR IGNORE INTO lookup_fields VALUES (?)", (field,)).rowcount:
                 documents = self._database.execute("SELECT key, id, fields FROM documents")
@@ -182,7 +185,7 @@ class EmbeddedWriter:
         self._apply_texts("delete")
 
     def _forget_unused_languages(self) -> None:
-        """A query is analyzed in the language of each recipe, so one that no document has any more must go."""
+        """Deletes the recipes that no document has any more, as a query is analyzed in each recipe's language."""
         languages = self._list("SELECT json_group_array(DISTINCT json_extract(recipe, '$.language')) FROM recipes")
         if self._has_deleted and len(languages) > 1:
             self._database.execute("DELETE FROM recipes WHERE key NOT IN (SELECT recipe FROM documents)")
@@ -199,7 +202,7 @@ def _placeholders(count: int) -> str:
 
 
 def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    """Only a few sizes, since sqlite3 keeps each statement that it has compiled, with its last values."""
+    """Cuts items into groups of a few fixed sizes, since sqlite3 keeps each compiled statement and its values."""
     start = 0
     for size in _ROWS_PER_STATEMENT:
         while len(items) - start >= size:

@@ -59,7 +59,7 @@ def evaluate(
 
 
 def _judged_id(hit: Hit, id_field: str | None) -> str:
-    """A document that was not split has no such field, and is judged by its own id."""
+    """The id by which a hit is judged: that in `id_field`, or its own if it was not split and so lacks the field."""
     value = hit.fields.get(id_field) if id_field else None
     if isinstance(value, list):
         value = value[0] if value else None
