@@ -11,7 +11,7 @@ import pytest
 from lucille import LucilleError, Rejected
 from lucille_parquet import slices
 from lucille_parquet.handler import ParquetFileHandler
-from lucille_testing import attach_context
+from lucille_testing import attach_context, run_connector
 
 MOMENT = datetime(2024, 3, 5, 9, 30, tzinfo=UTC)
 UUID = uuid.UUID(int=7)
@@ -140,3 +140,9 @@ def test_memory_does_not_grow_with_the_row_group():
     documents = ParquetFileHandler().read(io.BytesIO(content), "rows.parquet")
     before = pa.total_allocated_bytes()
     assert max(pa.total_allocated_bytes() - before for _ in documents) < len(content) / 4
+
+
+def test_it_is_the_default_handler_for_its_extension(tmp_path):
+    (tmp_path / "rows.parquet").write_bytes(parquet({"sku": ["a", "b"]}))
+    source = {"class": "FileConnector", "paths": [str(tmp_path)], "fileHandlers": {"parquet": {"idField": "sku"}}}
+    assert [doc.id for doc in run_connector(source).indexed] == ["a", "b"]
