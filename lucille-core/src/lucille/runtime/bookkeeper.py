@@ -88,7 +88,7 @@ class Bookkeeper:
         threading.Thread(target=self._run, args=[sync], name="lucille-bookkeeper", daemon=True).start()
 
     def catch_up(self) -> None:
-        """Returns once all that it was told so far is booked. Raises RunStopped if that has failed."""
+        """Returns once all events so far are booked. Raises RunStopped if that has failed."""
         self._events.put(booked := threading.Event())
         while not booked.wait(LINGER_SECONDS) and not self._has_ended.is_set():
             pass
@@ -96,17 +96,24 @@ class Bookkeeper:
             raise RunStopped
 
     def stop(self, timeout: float | None = None) -> None:
-        """Returns once all that it was told is booked, and the actions that this makes due are done."""
+        """Ends the thread, and waits until all events are booked and the actions that this makes due are done."""
         self._events.put(None)
         self._has_ended.wait(timeout)
 
     def acknowledge_postponed(self) -> None:
-        """Call it after `stop`, once the output is in its place."""
+        """Runs the actions, such as moving a file, that were held back.
+
+        Call it after `stop`, once the output is in its place.
+        """
         for item in self._postponed:
             _run_actions(item)
 
     def forget_old_rejections(self) -> None:
-        """After a whole listing, a record that earlier runs could not read has been rejected again, or is gone."""
+        """Deletes the dead letters of records that earlier runs could not read, if this run's listing was complete.
+        After a whole listing, each such record has been rejected again, or is gone.
+
+        After a whole listing, a record that earlier runs could not read has been rejected again, or is gone.
+        """
         if self._letters is not None and self._listing_is_complete:
             self._letters.clear_old_rejections(self._result.name)
 
@@ -264,14 +271,17 @@ def _is_too_large(batch: Batch, position: int) -> bool:
 
 
 def _published(batch: Batch, position: int) -> Document | None:
-    """None for a record that is too large, cannot be unpickled, or is of a split whose source has changed."""
+    """The document as it was published, if that can be had.
+
+    It is None for a record that is too large, cannot be unpickled, or is of a split whose source has changed.
+    """
     with contextlib.suppress(Exception):
         return None if _is_too_large(batch, position) else batch.document(position)
     return None
 
 
 def _book_items(batch: Batch, receipt: Receipt) -> list[TrackedItem]:
-    """Returns the items that have ended with this batch."""
+    """Notes a settled batch on the items of its documents, and returns the items that have ended with it."""
     for fault in receipt.faults:
         for item in batch.tags[fault.position]:
             item.failed = True

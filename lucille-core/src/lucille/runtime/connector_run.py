@@ -182,7 +182,7 @@ class ConnectorRun(WatchedRun):
         return self._outbox.drain(timeout)
 
     def _close_lanes(self) -> None:
-        """Stops the lanes, and books all that they said."""
+        """Stops the lanes, and books all that they reported."""
         with self._closing:
             if self._is_closed:
                 return

@@ -92,7 +92,10 @@ class Outbox:
             self._wait(self._transport.wait_for_room)
 
     def _share_of_split(self, packed: Packed, left: int) -> int:
-        """Cuts a split evenly. A batch may be a little too long, as one more could mean reading the split again."""
+        """How many of a split's records go into the next batch, so that the split is cut evenly.
+
+        A batch may be a little too long, as one more could mean reading the split again.
+        """
         record_size = max(1, weigh(packed.records[:1], packed.unpack))
         longest = min(self._batch_size * 3 // 2, self._max_batch_count, self._max_batch_bytes // record_size)
         return math.ceil(left / math.ceil(left / max(1, longest)))
@@ -109,7 +112,7 @@ class Outbox:
                 self._seal()
 
     def release(self, batch: Batch) -> None:
-        """Makes room, once a batch is settled."""
+        """Takes a settled batch off what is in flight, which makes room for more."""
         with self._lock:
             self._count -= len(batch)
             self._bytes -= batch.size

@@ -130,7 +130,10 @@ class Rebuild(Target):
 
 
 def _count_old(indexer: Indexer) -> int:
-    """Only "no such index" means that there is none. Any other error says nothing of its size."""
+    """The number of documents in the old index, or 0 if there is no such index.
+
+    Any other error is raised, as it says nothing of the index's size.
+    """
     try:
         return indexer.count(indexer.default_index() or "")
     except IndexerError as error:

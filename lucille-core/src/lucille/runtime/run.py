@@ -26,7 +26,10 @@ _ABANDON_SECONDS = 5
 
 
 def run_config(config: RunConfig, options: RunOptions) -> RunResult:
-    """Whatever goes wrong is in the result. Only KeyboardInterrupt is raised, after cleaning up."""
+    """Runs the connectors of a config, and returns the result.
+
+    Whatever goes wrong is in the result. Only KeyboardInterrupt is raised, after cleaning up.
+    """
     started = time.monotonic()
     try:
         session = Session(config, options)

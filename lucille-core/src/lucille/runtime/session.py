@@ -145,7 +145,10 @@ class Session:
         return self.config.pipelines[pipeline].why_one_lane if self._most_lanes() > 1 else None
 
     def _most_lanes(self) -> int:
-        """Only a process of its own gives a lane another core."""
+        """The most lanes that this run may grow a pipeline to: as many as it may have lane processes.
+
+        Only a process of its own gives a lane another core.
+        """
         if self.options.transport is not LocalTransport:
             return 1
         return self.config.worker.processes_for(available_cores(), isolate=self.options.isolate)

@@ -22,7 +22,7 @@ class Listener(Protocol):
         """
 
     def announce(self, batch: Batch) -> None:
-        """For a transport that can claim writes only after they are made: comes before it sends a batch on."""
+        """Is told of a batch before it is sent on, by a transport that can claim writes only after they are made."""
 
     def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
         """Records writes before they are made, and returns what must be deleted first. It may raise RunStopped."""
@@ -61,7 +61,10 @@ class Transport(ABC):
 
     @abstractmethod
     def start(self) -> None:
-        """Returns once batches can be submitted. Raises RunStopped if it failed or was abandoned before that."""
+        """Starts the lanes, and returns once batches can be submitted.
+
+        Raises RunStopped if it failed or was abandoned before that.
+        """
 
     @abstractmethod
     def submit(self, batch: Batch) -> None:
@@ -72,7 +75,7 @@ class Transport(ABC):
         answer(None)
 
     def run_errand(self, errand: Errand, answer: Callable[[ErrandDone | LaneDied | None], None]) -> None:
-        """The same for a call that a connector leaves to the lanes."""
+        """Has a lane make a call for a connector, without waiting. It answers once, as `survey` does."""
         answer(None)
 
     @abstractmethod
@@ -88,7 +91,7 @@ class Transport(ABC):
         return None
 
     def why_no_more_lanes(self) -> str | None:
-        """What has kept it from adding lanes during the run, if anything has."""
+        """What has kept the transport from adding lanes during the run, if anything has."""
         return None
 
     @abstractmethod

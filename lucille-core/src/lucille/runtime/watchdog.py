@@ -34,7 +34,10 @@ class WatchedRun(ABC):
         self._unclosed = threading.Lock()
 
     def run(self) -> None:
-        """Whatever goes wrong is in the result. Only KeyboardInterrupt is raised, after cleaning up."""
+        """Runs the connector's steps, and fills in its result.
+
+        Whatever goes wrong is in the result. Only KeyboardInterrupt is raised, after cleaning up.
+        """
         result, started = self._result, time.monotonic()
         result.status = "running"
         self._session.environment.collect_warnings(result.warnings)
@@ -71,7 +74,7 @@ class WatchedRun(ABC):
         return True
 
     def _close_lanes(self) -> None:  # noqa: B027 - a run without a pipeline has none
-        """It may be called more than once, from either thread."""
+        """Stops the lanes. It may be called more than once, from either thread."""
 
     def _stop(self, reason: str) -> None:
         """Fails the connector, and lets it publish no more."""
@@ -82,7 +85,7 @@ class WatchedRun(ABC):
         self._stopping.set()
 
     def _wind_down(self) -> None:
-        """A signal has come. What is in flight gets `runner.drainSecs` to finish."""
+        """Stops the run after a signal. What is in flight gets `runner.drainSecs` to finish."""
         self._stop(_STOPPED)
         if not self._drain(self._session.config.runner.drain_secs):
             self.abort("the documents in flight did not finish in time")
@@ -111,7 +114,10 @@ class WatchedRun(ABC):
             self._finished.set()
 
     def _step(self, step: Callable[[], object], failure: str = "") -> None:
-        """Raises RunStopped instead if an earlier step failed. `failure` goes before the reason if this one does."""
+        """Runs one step, or raises RunStopped if an earlier one failed.
+
+        `failure` goes before the reason if this one does.
+        """
         if self._session.options.stop_requested.is_set():
             self._stop(_STOPPED)
         if self._stopping.is_set():
@@ -130,7 +136,10 @@ class WatchedRun(ABC):
             self._stop(failure + describe_error(error))
 
     def _clean_up(self) -> None:
-        """Whichever thread comes first closes the connector: its own, unless that is stuck."""
+        """Closes the lanes and the connector.
+
+        Whichever thread comes first closes the connector: its own, unless that is stuck.
+        """
         self._attempt(self._close_lanes)
         if self._unclosed.acquire(blocking=False):
             self._attempt(lambda: close_connector(self._connector), "close failed: ")

@@ -48,7 +48,7 @@ def short_key(text: str) -> bytes:
 
 
 def short_keys(texts: Sequence[str]) -> list[bytes]:
-    """The same for many, which are nearly always short."""
+    """The `short_key` of each of many texts, with a fast path for when all are short, as they nearly always are."""
     with contextlib.suppress(UnicodeError):
         keys = list(map(str.encode, texts))
         if max(map(len, keys), default=0) <= LONGEST_WHOLE_KEY:
@@ -65,7 +65,10 @@ def decode_document(stored: bytes) -> Document:
 
 
 def _tagged(value: Any, depth: int = 0) -> Any:
-    """Never fails: a value of a type that documents should not hold is kept as its text."""
+    """A value in a form that JSON can hold, with a tag for each type that JSON lacks.
+
+    It never fails: a value of a type that documents should not hold is kept as its text.
+    """
     if value is None or isinstance(value, str | int | float):
         return value
     if depth > 200:

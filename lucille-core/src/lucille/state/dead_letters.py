@@ -105,12 +105,15 @@ class DeadLetters:
         return sum(count for (count,) in self._query("SELECT count(*) FROM lucille_dead_letters WHERE job = ?"))
 
     def count_replayable(self) -> dict[str, int]:
-        """By connector."""
+        """The number of dead letters that can be replayed, by connector."""
         query = "SELECT connector, count(document) FROM lucille_dead_letters WHERE job = ? GROUP BY connector"
         return dict(self._query(query))
 
     def read(self, connector: str | None = None) -> Iterator[DeadLetter]:
-        """In the order of their ids, a page at a time, so that letters may be written meanwhile."""
+        """Yields the dead letters in the order of their ids.
+
+        It reads a page at a time, so that letters may be written meanwhile.
+        """
         query = (
             f"SELECT {_COLUMNS}, key FROM lucille_dead_letters WHERE job = ? AND (key, connector) > (?, ?)"
             f" ORDER BY key, connector LIMIT {_LETTERS_A_PAGE}"
@@ -121,7 +124,7 @@ class DeadLetters:
             yield from (_from_row(*row[:-1]) for row in page if connector in (None, row[1]))
 
     def about(self, text: str, limit: int) -> list[DeadLetter]:
-        """Those whose id, failed child's id or item is this."""
+        """The dead letters whose id, failed child's id or item is this text."""
         query = f"SELECT {_COLUMNS} FROM lucille_dead_letters WHERE job = ? AND (? IN (key, item) OR failed_id = ?)"
         rows = self._query(f"{query} ORDER BY key LIMIT {limit}", short_key(text), encode_text(text))
         return [_from_row(*row) for row in rows]

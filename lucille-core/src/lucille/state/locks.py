@@ -33,7 +33,7 @@ def take_lock(path: Path, holder: str, resources: ExitStack) -> str | None:
 
 
 def hold_on_this_machine(job: str, holder: str, resources: ExitStack) -> None:
-    """Raises StateError if another run has the job. It needs no state store."""
+    """Takes a job's lock on this machine, which needs no state store. Raises StateError if another run has the job."""
     try:
         other = take_lock(Path(tempfile.gettempdir(), f"lucille-{digest(job)}.lock"), holder, resources)
     except OSError as error:  # The file is another user's, or nothing can be written. The store's lock remains.

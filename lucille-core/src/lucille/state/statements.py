@@ -21,7 +21,7 @@ class Sql(Protocol):
 
 
 def _in_groups(things: list[T]) -> Iterator[list[T]]:
-    """Their sizes are powers of two, so that few statements are compiled, and kept."""
+    """Cuts a list into groups whose sizes are powers of two, so that few statements are compiled, and kept."""
     start = 0
     while left := len(things) - start:
         size = min(ROWS_A_STATEMENT, 1 << left.bit_length() - 1)
@@ -40,5 +40,5 @@ def execute_for_rows(
 
 
 def execute_for_values(sql: Sql, statement: str, values: Iterable[Any], *last: Any) -> list[tuple[Any, ...]]:
-    """The same for `IN ($rows)`."""
+    """Runs a statement in which `IN ($rows)` stands for a list of single values. `last` are later parameters."""
     return execute_for_rows(sql, statement, "?", zip(values), *last)

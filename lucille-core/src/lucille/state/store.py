@@ -33,18 +33,19 @@ class StateStore(ABC):
 
     @abstractmethod
     def exists(self) -> bool:
-        """Whether it has Lucille's tables. This creates nothing."""
+        """Whether the database has Lucille's tables. This creates nothing."""
 
     @abstractmethod
     def transaction(self, *, durable: bool = True) -> AbstractContextManager[Sql]:
-        """Commits when the block ends, and rolls back if it raises. The database is created if need be.
+        """Opens a transaction, which commits when the block ends, and rolls back if it raises. The database is created
+        if need be.
 
         One that is not `durable` may be lost to a power cut, until a later one is.
         """
 
     @abstractmethod
     def query(self, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-        """Reads, outside any transaction."""
+        """Runs a query outside any transaction, and returns its rows."""
 
     @abstractmethod
     def lock(self, job: str, holder: str) -> str | None:
@@ -54,7 +55,7 @@ class StateStore(ABC):
     def close(self) -> None: ...
 
     def name_file(self, path: Path) -> str:
-        """What tells the state of a config, or of a target that is a file, apart from another's."""
+        """The name under which the store knows a config's file, or a target that is a file, apart from others."""
         return str(path)
 
     def has_file(self, name: str, host: str) -> bool:
@@ -62,7 +63,7 @@ class StateStore(ABC):
         return host != socket.gethostname() or Path(name).exists()
 
     def local_files(self) -> Sequence[Path]:
-        """What it keeps on this machine."""
+        """The files and folders that the store keeps on the local disk."""
         return ()
 
 
@@ -92,7 +93,10 @@ class JobState:
 
     @classmethod
     def open(cls, location: str, config_path: Path | None, kind: str, target: str) -> Self:
-        """`kind` and `target` are the indexer's name, and where it writes."""
+        """Finds a job's part of the store at `location`.
+
+        `kind` and `target` are the indexer's name, and where it writes.
+        """
         store = find_store(location)
         target = store.name_file(Path(target)) if Path(target).is_absolute() else target
         return cls(store, store.name_file(config_path) if config_path else "", f"{kind} {target}")
@@ -116,7 +120,7 @@ class JobState:
                 yield sql
 
     def query(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
-        """A store that does not exist has no rows."""
+        """Runs a query, and returns its rows. A store that does not exist has no rows."""
         with self._guarded():
             if not self._is_ready and not self.store.exists():
                 return []

@@ -43,7 +43,7 @@ class Channel:
                 self.connection.sendall(part)
 
     def receive(self) -> Any:
-        """Raises EOFError once the other end is gone, also in the middle of a message."""
+        """Waits for the next message. Raises EOFError once the other end is gone, also in the middle of a message."""
         (size,) = _HEADER.unpack(self._read(_HEADER.size))
         return pickle.loads(self._read(size))
 
@@ -75,7 +75,7 @@ class Setup:
 
 @dataclass
 class Granted:
-    """The runner has recorded the claims of a batch."""
+    """The runner's answer to a lane, once it has recorded the claims of a batch."""
 
     number: int
     displaced: list[Any]

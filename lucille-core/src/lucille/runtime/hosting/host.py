@@ -23,7 +23,7 @@ class Death:
 
 
 class Scheduler(Runner, Protocol):
-    """What a host tells of its lanes."""
+    """The calls through which a host reports on its lanes."""
 
     def recover(self, death: Death) -> bool:
         """Deals with the death of a lane process, and says whether to start another."""

@@ -69,7 +69,10 @@ class OutputForwarder:
 
 
 class _CheckingPickler(pickle.Pickler):
-    """Also refuses what the runner could not unpickle, such as an exception whose class takes two arguments."""
+    """A pickler that also refuses what the runner could not unpickle.
+
+    An example is an exception whose class takes two arguments.
+    """
 
     @classmethod
     def dumps(cls, value: object) -> bytes:

@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.002
 
 
 class _Forked:
-    """As much of Popen as a lane's supervisor needs."""
+    """A forked process, with as much of Popen's interface as a lane's supervisor needs."""
 
     def __init__(self, pid: int) -> None:
         self.pid = pid

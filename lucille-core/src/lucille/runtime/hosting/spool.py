@@ -43,7 +43,7 @@ class OutputSink(Protocol):
     """A `Sink` that also takes a batch's portions as they were spooled."""
 
     def put(self, message: LaneOutput) -> None:
-        """Raises RunStopped if the run is being abandoned."""
+        """Takes a lane's output. Raises RunStopped if the run is being abandoned."""
 
 
 class Spool:
@@ -66,7 +66,7 @@ class Spool:
         self._held[portion.number].add(portion.content)
 
     def forward(self, message: Receipt | Flush) -> None:
-        """Passes a message on, a receipt after the portions of its batch."""
+        """Passes a receipt or a flush on to the sink. A receipt follows the portions of its batch."""
         assert self._sink is not None
         if isinstance(message, Receipt) and message.number in self._held:
             self._sink.put(self._held[message.number])

@@ -138,7 +138,7 @@ class ProcessHost:
         )
 
     def _watch(self, process: Process, reader: threading.Thread, board: ProgressBoard) -> list[Step]:
-        """Returns when the process has ended or must be killed, with the steps that overran their time."""
+        """Waits until the process has ended or must be killed, and returns the steps that overran their time."""
         while reader.is_alive() and process.poll() is None and not self._give_up.is_set():
             reader.join(_WATCH_SECONDS)
             self._steps = steps = board.steps()

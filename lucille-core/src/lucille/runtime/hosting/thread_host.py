@@ -28,7 +28,7 @@ class ThreadHost:
         self._lanes[lane].put(order)
 
     def forget_orders(self) -> None:
-        """Its lanes never die."""
+        """Does nothing, as lanes that are threads never die."""
 
     def steps(self) -> dict[Step, float]:
         return self._board.steps()

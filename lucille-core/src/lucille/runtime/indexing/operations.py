@@ -27,7 +27,10 @@ def deletes_by_field(doc: Document, options: IndexingOptions) -> bool:
 
 
 def size_of(operation: Operation) -> int:
-    """The bytes of its document as JSON, or 0 if JSON cannot hold it: the indexer decides what it can write."""
+    """The bytes of an operation's document as JSON, or 0 if JSON cannot hold it.
+
+    That is no error here, as the indexer decides what it can write.
+    """
     try:
         return len(to_json(operation.document))
     except ValueError:
@@ -72,7 +75,7 @@ class OperationBuilder:
         return list(map(Upsert, repeat(self._default_index), ids, bodies, docs))
 
     def build(self, doc: Document) -> Operation:
-        """Raises if the document cannot be sent as it is."""
+        """The operation that a document stands for. Raises if the document cannot be sent as it is."""
         operation = self._build(doc)
         if type(operation) not in self._supported:
             raise IndexerError(f"this indexer cannot carry out a {type(operation).__name__}")

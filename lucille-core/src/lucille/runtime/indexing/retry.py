@@ -31,7 +31,10 @@ class RetryingSender:
         self._batches_at_limit = 0
 
     def send(self, operations: Sequence[Operation]) -> dict[int, str]:
-        """Returns the reasons of those that failed, by position. Raises IndexerError if the run must end."""
+        """Sends a batch, and returns the reason for each operation that failed, by position.
+
+        Raises IndexerError if the run must end.
+        """
         delivery = _Delivery(self._indexer, self._policy, operations)
         positions, step = range(len(operations)), self._request_limit or len(operations)
         for first in range(0, len(operations), step):
@@ -73,7 +76,7 @@ class _Delivery:
         """A number of operations that passed in one request, where twice as many did not."""
 
     def send(self, positions: Sequence[int], *, is_half: bool = False) -> None:
-        """Returns once each operation is written or refused."""
+        """Sends the operations at these positions, with retries, until each is written or refused."""
         backoff, proofs = self._policy.backoff(), 0
         while (turned_away := self._attempt(positions)) is not None:
             self._setbacks += 1
@@ -176,7 +179,7 @@ class _Delivery:
         return {failure.position: failure for failure in failures}
 
     def _ends_the_run(self, error: Exception) -> bool:
-        """Whether neither waiting can mend the error, nor a document be to blame for it."""
+        """Whether an error ends the run, as waiting cannot mend it and no document is to blame for it."""
         if self._policy.is_outage(error):
             return False
         if isinstance(error, IndexerError):

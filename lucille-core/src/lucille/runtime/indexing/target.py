@@ -60,7 +60,7 @@ class Target:
         return indexer is not None and type(indexer).list_ids is not Indexer.list_ids
 
     def begin(self, *, uses_ledger: bool) -> None:
-        """Comes before the run's first connector."""
+        """Readies the target for a run, before its first connector."""
         self._notes_identity = uses_ledger
 
     def connect(self) -> None:
@@ -80,7 +80,10 @@ class Target:
 
     @cached_property
     def first_identity(self) -> str | None:
-        """The identity before this run wrote anything. Some indexes show that they are new only by being empty."""
+        """The index's identity before this run wrote anything.
+
+        Some indexes show that they are new only by being empty.
+        """
         return self.identity()
 
     def identity(self) -> str | None:
@@ -95,7 +98,10 @@ class Target:
         self.thread.call(lambda indexer: indexer.write_mark(key, value), "cannot mark the index")
 
     def list_ids(self, index: str | None = None) -> Iterator[Address]:
-        """Raises PermissionError where the user may not read the index."""
+        """Yields the address of each document in an index.
+
+        Raises PermissionError where the user may not read the index.
+        """
         self.connect()
         listing: Iterator[StoredId] | None = None
 
@@ -116,10 +122,10 @@ class Target:
             raise PermissionError("the user may not read the index")
 
     def note_claims(self, claims: Sequence[Claim]) -> None:
-        """Hears of the writes that lanes announce."""
+        """Is told of the writes that lanes announce. Only a rebuild does anything with them."""
 
     def delete(self, addresses: Sequence[Address]) -> dict[int, str]:
-        """Returns the reasons of those that were refused, by position."""
+        """Deletes outputs, and returns the reason for each that was refused, by position."""
         self.connect()
         return self.thread.delete(addresses)
 
@@ -151,7 +157,10 @@ class Target:
         action()
 
     def finish(self, failed: int, allowed: int) -> None:
-        """Every connector has run to its end, and `failed` documents failed where `allowed` may."""
+        """Has the indexer complete its output, once every connector has run to its end.
+
+        `failed` documents have failed, where `allowed` may.
+        """
         if self._is_written_elsewhere and not self.persists:
             return
         if self._is_started and not self._is_finished:

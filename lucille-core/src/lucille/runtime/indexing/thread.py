@@ -36,7 +36,7 @@ class _NoRunner:
 
 
 class _WithCounters:
-    """Adds to each receipt what the indexer has counted, as the pipeline finished the receipt before that."""
+    """A runner that adds what the indexer has counted to each receipt, which the pipeline finished earlier."""
 
     def __init__(self, runner: Runner, environment: Environment) -> None:
         self._runner = runner
@@ -76,7 +76,10 @@ class IndexerThread:
         self._thread = threading.Thread(target=self._run, name="lucille-indexing", daemon=True)
 
     def start(self) -> None:
-        """Raises IndexerError if the indexer cannot start. Call `stop` in either case."""
+        """Starts the thread and the indexer.
+
+        Raises IndexerError if the indexer cannot start. Call `stop` in either case.
+        """
         self._thread.start()
         self._call_once(self._start_indexer, "cannot start")
 
@@ -100,7 +103,7 @@ class IndexerThread:
         return self._batcher.prepare(portion)
 
     def put(self, message: _Message) -> None:
-        """Waits while the indexer is behind."""
+        """Queues a message for the indexer, and waits while the indexer is behind."""
         while not self._abandoned.is_set():
             with contextlib.suppress(queue.Full):
                 return self._inbox.put(message, timeout=_POLL_SECONDS)
@@ -145,7 +148,7 @@ class IndexerThread:
         raise RunStopped
 
     def delete(self, addresses: Sequence[Address]) -> dict[int, str]:
-        """Returns the reasons of those that were refused, by position."""
+        """Deletes outputs, and returns the reason for each that was refused, by position."""
         return self._call_once(lambda _: self._batcher.delete(addresses), "cannot delete") or {}
 
     def abandon(self) -> None:

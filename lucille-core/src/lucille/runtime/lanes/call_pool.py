@@ -43,7 +43,7 @@ class Call:
         return self.token < 0
 
     def add_child(self, child: Any, slot: Slot) -> bool:
-        """Says whether it now holds as many children as it may."""
+        """Adds a child, and says whether the call now holds as many children as it may."""
         slot[TOKEN] = next(serials) << POSITION_BITS | self.token & POSITION_MASK  # Each child is a new step.
         self.children.append(child)
         if isinstance(child, Document):

@@ -70,5 +70,8 @@ class Lane:
         return self._indexer
 
     def _add_loose_counters(self, receipt: Receipt) -> None:
-        """Sends along what was counted outside a stage's calls, as by the indexer, before the lane can die with it."""
+        """Adds to a receipt what was counted outside a stage's calls, as by the indexer.
+
+        So those counts are not lost if the lane dies.
+        """
         receipt.counters.update(self._spec.environment.take_counters())

@@ -35,7 +35,10 @@ class _HeldPortion:
 
 
 class OverlappingRunner(StageRunner):
-    """Keeps a pool busy across portions and batches. It never waits itself: with nothing to do, it yields None."""
+    """The runner of a stage with overlapping calls, which keeps its pool busy across portions and batches.
+
+    It never waits itself: with nothing to do, it yields None.
+    """
 
     def __init__(self, plan: StagePlan, stage: Stage, pool: CallPool) -> None:
         super().__init__(plan, stage)
@@ -72,7 +75,7 @@ class OverlappingRunner(StageRunner):
         )
 
     def _take_next(self, upstream: Stream, batches: Mapping[int, BatchInHand]) -> bool:
-        """Says whether the earlier stages had anything."""
+        """Takes the next output of the earlier stages and begins its calls. Says whether there was any."""
         item = next(upstream)
         if isinstance(item, Portion):
             self._held.append(self._begin(item, batches[item.number]))

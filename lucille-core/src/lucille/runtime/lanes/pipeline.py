@@ -42,7 +42,7 @@ class Stages:
         self._own_slot, *self._free_slots = slots
 
     def start(self) -> None:
-        """Raises StageError if a stage cannot start. Call `stop` in either case."""
+        """Builds and starts each stage. Raises StageError if a stage cannot start. Call `stop` in either case."""
         current_slot.set(self._own_slot)
         for plan in self._plans:
             if self.abandoned.is_set():

@@ -44,7 +44,7 @@ class ProgressBoard:
     """The slots of some lanes. Each lane has one for its own thread, and one for each call that may overlap."""
 
     def __init__(self, lanes: range, slots_per_lane: int, file: int | None = None) -> None:
-        """With the descriptor of a `file` of `size` bytes, other processes can share the board."""
+        """Makes the slots. With the descriptor of a `file` of `size` bytes, other processes can share the board."""
         size = self.size(lanes, slots_per_lane)
         memory = memoryview(bytearray(size) if file is None else mmap.mmap(file, size))
         slots = [memory[start : start + _SLOT_BYTES].cast("q") for start in range(0, size, _SLOT_BYTES)]

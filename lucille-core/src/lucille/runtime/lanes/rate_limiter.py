@@ -17,7 +17,10 @@ _LOCK_POLL_SECONDS = 0.001
 
 
 def turns_file(*owner: str) -> Path:
-    """Where the limiters of one stage of one run meet. Only the runner calls this, and the file ends with it."""
+    """The path of the file that the rate limiters of one stage of one run share.
+
+    Only the runner calls this, and the file ends with it.
+    """
     return Path(_private_folder().name) / hashlib.sha256(repr(owner).encode()).hexdigest()[:24]
 
 

@@ -83,7 +83,7 @@ class SplitReader:
         return records
 
     def take_held(self, batch: FromSplit, positions: list[int]) -> Records | None:
-        """The same without reading, or None."""
+        """The records at these positions if they are all still held, or else None. It never reads the split."""
         number = batch.survey.number
         with self._lock:
             if (held := self._held.get(number)) is None:

@@ -121,7 +121,7 @@ class StageOutput:
                     fields.pop(name, None)
 
     def flush(self) -> Portion:
-        """What has been gathered so far."""
+        """Returns the portion that has been gathered so far, and begins a new one."""
         portion = self._portion
         self._portion = Portion(self._source.number, [], [])
         self._bytes = 0
@@ -129,6 +129,6 @@ class StageOutput:
         return portion
 
     def finish(self) -> Portion:
-        """What has been gathered, and the rest of the input."""
+        """Returns the last portion: what has been gathered, and the rest of the input."""
         self.take_up_to(len(self._source.docs))
         return self.flush()

@@ -80,7 +80,10 @@ class StageRunner(ABC):
 
 
 class SerialRunner(StageRunner):
-    """Makes one call at a time. Its loops run for every document and every stage, and are written for speed."""
+    """The runner of a stage that is called once at a time.
+
+    Its loops run for every document and every stage, and are written for speed.
+    """
 
     def __init__(self, plan: StagePlan, stage: Stage, slot: Slot) -> None:
         super().__init__(plan, stage)
@@ -104,7 +107,10 @@ class SerialRunner(StageRunner):
                 yield item
 
     def _timed(self, portion: Portion, batch: BatchInHand) -> Iterator[Portion]:
-        """Notes the step and the time, leaving out what later stages and the indexer do between two outputs."""
+        """Yields what the stage makes of a portion, and notes the step and the time.
+
+        The time leaves out what later stages and the indexer do between two outputs.
+        """
         metrics = batch.receipt.stages[self._index]
         outputs = self._process(portion, batch.receipt, metrics)
         while True:

@@ -28,7 +28,10 @@ class Surveyor:
             threading.Thread(target=self._run, name="lucille-surveyor", daemon=True).start()
 
     def supply(self, work: Work) -> Work:
-        """Gives work on a split its records now, before later surveys can push them out, or else a way to read them."""
+        """Returns the work with its split's records in it or, if they are not held, with a way to read them.
+
+        They are taken now, before later surveys can push them out.
+        """
         if not isinstance(work.unpack, FromSplit):
             return work
         if (records := self._reader.take_held(work.unpack, work.records)) is not None:

@@ -85,12 +85,12 @@ class Batch:
 
     @functools.cached_property
     def id_bounds(self) -> tuple[str, str]:
-        """No id of the batch sorts before the first, or after the second."""
+        """Two ids between which all those of the batch sort, both included."""
         return self.unpack.id_bounds if isinstance(self.unpack, FromSplit) else (min(self.ids), max(self.ids))
 
     @property
     def size(self) -> int:
-        """Its weight in bytes."""
+        """The batch's weight in bytes."""
         return weigh(self.records, self.unpack)
 
     def count_by_tag(self) -> dict[Any, int]:

@@ -10,7 +10,7 @@ from lucille.runtime.protocol.batch import Batch, Receipt
 
 @dataclass
 class Sealed:
-    """A batch has left the outbox, with the notes that the publisher added since the last batch."""
+    """The event that a batch has left the outbox, with the notes that the publisher added since the last batch."""
 
     batch: Batch
     notes: list[Any]
@@ -18,7 +18,7 @@ class Sealed:
 
 @dataclass
 class Settled:
-    """A batch's receipt has come back."""
+    """The event that a batch's receipt has come back."""
 
     batch: Batch
     receipt: Receipt

@@ -22,7 +22,7 @@ class Work:
 
 
 class Flush:
-    """No more is coming for now, so do not wait for the indexer's batch to fill."""
+    """The order not to wait for the indexer's batch to fill, as no more is coming for now."""
 
 
 @dataclass
@@ -56,7 +56,10 @@ class Sink(Protocol):
     """Where a lane puts what its pipeline has made."""
 
     def put(self, message: Portion | Receipt | Flush) -> None:
-        """Waits while the indexer is behind. Raises RunStopped if the run is being abandoned."""
+        """Takes a pipeline's output, and waits while the indexer is behind.
+
+        Raises RunStopped if the run is being abandoned.
+        """
 
 
 # To the runner
@@ -64,21 +67,21 @@ class Sink(Protocol):
 
 @dataclass
 class Ready:
-    """A lane has started its stages and its indexer."""
+    """The report that a lane has started its stages and its indexer."""
 
     lane: int
 
 
 @dataclass
 class Accepted:
-    """A lane whose calls overlap has begun a batch, and has room for another."""
+    """The report that a lane whose calls overlap has begun a batch, and has room for another."""
 
     number: int
 
 
 @dataclass
 class Processed:
-    """A batch is through the pipeline, so its lane can take another."""
+    """The report that a batch is through the pipeline, so that its lane can take another."""
 
     number: int
     documents: int
@@ -96,7 +99,7 @@ class Claims:
 
 @dataclass
 class Failed:
-    """The run cannot go on."""
+    """The report that the run cannot go on."""
 
     reason: str
     out_of_memory: bool = False
@@ -105,7 +108,7 @@ class Failed:
 
 @dataclass
 class Stopped:
-    """A lane has stopped all that it started."""
+    """The report that a lane has stopped all that it started."""
 
     counters: Counter[str]
     """What its components counted after the last receipt."""
@@ -121,4 +124,4 @@ class Runner(Protocol):
         """Takes a report, from any thread."""
 
     def claim(self, claims: Claims) -> list[Address]:
-        """Returns once they are recorded, with what must be deleted before they are written."""
+        """Has the runner record claims, and waits for that. Returns what must be deleted before the writes."""

@@ -1,1 +1,1 @@
-"""The publishers that a running connector is handed. `choice` says which."""
+"""The publishers that a running connector is handed. `factory` chooses among them."""

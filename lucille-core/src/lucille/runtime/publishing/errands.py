@@ -12,7 +12,10 @@ from lucille.runtime.transport import Transport
 
 
 def map_in_lanes(transport: Transport, function: Callable[[Any], Any], arguments: Iterable[Any]) -> Iterator[Any]:
-    """Keeps the lanes busy with the next calls. A call that no lane answers is made here, where its error belongs."""
+    """Yields the function's result for each argument, in order, while the lanes make the next calls.
+
+    A call that no lane answers is made here, where its error belongs.
+    """
     calls = (partial(function, argument) for argument in arguments)
     under_way: deque[tuple[Callable[[], Any], queue.SimpleQueue[ErrandDone | LaneDied | None]]] = deque()
     while True:

@@ -17,7 +17,7 @@ def publisher_for(
     changes: Changes,
     splits: PendingSplits | None = None,
 ) -> PipelinePublisher:
-    """Without `splits`, there are no lanes to read them."""
+    """Builds the publisher that suits a connector. `splits` is None where there are no lanes to read them."""
     context = connector.context
     if connector.collapse:
         return CollapsingPublisher(context, stopping, outbox, changes)

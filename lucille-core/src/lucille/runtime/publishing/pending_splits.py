@@ -77,7 +77,7 @@ class PendingSplits:
         self._thread = threading.Thread(target=self._run, name="lucille-splits", daemon=True)
 
     def add(self, split: Split, unhashed_fields: frozenset[str] | None, admit: Admit, skip: Skip | None = None) -> None:
-        """Waits while enough splits are pending. With none pending, any split fits.
+        """Queues a split, after waiting while enough are pending. With none pending, any split fits.
 
         With `skip`, the split is read only if that returns false in its turn.
         """
@@ -115,7 +115,10 @@ class PendingSplits:
                 self._wait_for(lambda: not any(turn is last for turn in self.turns))
 
     def close(self) -> None:
-        """Call it when no batch is in flight, or none will be settled."""
+        """Stops admitting splits, and closes the runner's own reader.
+
+        Call it when no batch is in flight, or none will be settled.
+        """
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
@@ -156,7 +159,10 @@ class PendingSplits:
         return answer
 
     def _try_alone(self, order: Survey) -> Surveyed | None:
-        """Its lane has died. It is to blame only if one dies again that has nothing else to do."""
+        """Surveys a split again after its lane has died, with nothing else in flight.
+
+        The split is to blame, and fails, only if a lane that has nothing else to do dies again.
+        """
         with self._changed:
             self._is_trying_a_suspect = True
             others = [turn.answer for turn in self.turns if turn.answer is not None]

@@ -63,7 +63,10 @@ class _ItemBlock:
 
 
 class SetUpPublisher(Publisher):
-    """What every publisher can do: open items, and wait. A connector without a pipeline gets no more than this."""
+    """The base of every publisher, which can only open items and wait.
+
+    A connector without a pipeline gets no more than this.
+    """
 
     cursor: Any = None
 
@@ -98,7 +101,7 @@ class SetUpPublisher(Publisher):
             raise RunStopped
 
     def open_item(self, item: TrackedItem) -> Tag:
-        """Returns the items around it."""
+        """Makes an item this thread's innermost open one, and returns the items around it."""
         self._raise_if_stopping()
         outer = self._open_items.tag
         self._open_items.tag = (*outer, item)
@@ -108,7 +111,7 @@ class SetUpPublisher(Publisher):
         self._open_items.tag = outer
 
     def finish(self) -> None:
-        """The connector's `execute` has returned."""
+        """Sends on whatever is still held back, once the connector's `execute` has returned."""
 
     def _new_item(self, key: str, version: str | None) -> TrackedItem:
         return TrackedItem(key, version)
@@ -227,7 +230,10 @@ class PipelinePublisher(SetUpPublisher):
         self._put_rejected(str(record.id), record.reason, tag, None)
 
     def _fail_split(self, failure: Rejected, tag: Tag, *, has_changed: bool) -> None:
-        """Records that were not reached are not gone. A source that has changed counts as one failure for its item."""
+        """Rejects a split that was not read to its end, and marks its items as partly read.
+
+        Records that were not reached are not gone. A source that has changed counts as one failure for its item.
+        """
         is_known = has_changed and bool(tag) and tag[-1].is_incomplete
         for item in tag:
             item.partial = True

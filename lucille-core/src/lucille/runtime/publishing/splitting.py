@@ -53,7 +53,10 @@ class SplittingPublisher(PipelinePublisher):
             self.publish_split(_PackedSplit(name=packed.ids[0], size=sum(map(len, packed.records)), packed=packed))
 
     def _admit(self, tag: Tag, split: Split, packed: Packed, surveyed: Surveyed) -> None:
-        """A surveyed split is a list of ids with a way to get their records, and so goes on as packed records do."""
+        """Puts the records of a surveyed split that sync needs into the outbox.
+
+        Such a split is a list of ids with a way to get their records, and so goes on as packed records do.
+        """
         if surveyed.is_too_long:
             self._open_items.tag = tag  # This thread takes the place of the connector's.
             super().publish_split(split)
@@ -118,7 +121,10 @@ class SplittingPublisher(PipelinePublisher):
 
 
 def _version_of(split: Split) -> str | None:
-    """Two splits may well have one version, such as a revision's number, so the name counts too."""
+    """A split's name and version as one text, if it has a version.
+
+    The name counts, as two splits may well have one version, such as a revision's number.
+    """
     return split.version and f"{split.name}\0{split.version}"
 
 

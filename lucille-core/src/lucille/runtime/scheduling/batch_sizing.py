@@ -13,7 +13,7 @@ class BatchSizer:
     _target_seconds = 0.1
 
     def note(self, documents: int, seconds: float) -> None:
-        """Takes the time that a lane needed for a batch."""
+        """Adjusts the size to the time that a lane needed for a batch."""
         self._aim_at(self._target_seconds * documents / max(seconds, _SHORTEST_SECONDS), documents)
 
     def _aim_at(self, ideal: float, documents: int) -> None:

@@ -49,7 +49,10 @@ class ChildIds:
         self._batches[batch.number] = _Ids(lane, batch.ids, batch.id_bounds)
 
     def note_claims(self, batch: Batch, lane: int, claims: Sequence[Claim]) -> Clash | None:
-        """Returns a child's id that something else has too. Another version of the same parent does not count."""
+        """Records the ids of the children that a batch claims, and returns one that something else has too.
+
+        Another version of the same parent does not count.
+        """
         own = self._batches.setdefault(batch.number, _Ids(lane, batch.ids, batch.id_bounds))
         parents = {each.id: batch.ids[each.position] for each in claims if each.is_child}
         if not parents:

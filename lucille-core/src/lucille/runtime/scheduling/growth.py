@@ -59,13 +59,13 @@ class Growth:
 
     @property
     def obstacle(self) -> str | None:
-        """What has kept it from adding lanes, if the user can do something about that."""
+        """What has kept lanes from being added, if the user can do something about that."""
         if self._why_stopped is None and self._lacks_memory:
             return f"another would come too near {system.memory_limit()}"
         return self._why_stopped
 
     def start(self, start_seconds: float) -> None:
-        """Takes the time that the first lane needed to start."""
+        """Starts the thread. `start_seconds` is the time that the first lane needed to start."""
         self._start_seconds = start_seconds
         self._thread.start()
 

@@ -31,7 +31,7 @@ class WarmUp:
         self._first: tuple[int, float] | None = None
 
     def note(self, documents: int, seconds: float) -> None:
-        """Takes the time that a lane needed for a batch."""
+        """Updates the estimate with the time that a lane needed for a batch."""
         if self._first is None:
             self._first = documents, seconds
         elif not self.is_over:
@@ -50,7 +50,10 @@ def seconds_to_repay(start_seconds: float) -> float:
 
 
 def lanes_to_add(load: Load, most_lanes: int, cores: int) -> int:
-    """At most doubles the lanes, so that it shows at each step whether they are still the bottleneck."""
+    """How many lanes to add now.
+
+    It at most doubles them, so that each step shows whether they are still the bottleneck.
+    """
     by_cores = cores // max(1, round(load.cores_a_lane))
     # A few more requests hide a server's latency. Beyond that, they may only overload it.
     by_indexer = _MOST_BUSY_INDEXERS if load.indexer_share > _BUSY_INDEXER else most_lanes

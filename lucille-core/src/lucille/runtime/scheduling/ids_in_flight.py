@@ -19,7 +19,10 @@ class IdsInFlight:
         self._batches: set[int] = set()
 
     def may_share(self, batch: Batch, in_flight: Iterable[Batch]) -> bool:
-        """It may be true though they share none, if a batch that has ended had one of the ids."""
+        """Whether a batch may share an id with one in flight.
+
+        It may be true though they share none, if a batch that has ended had one of the ids.
+        """
         least, greatest = batch.id_bounds
         near = [other for other in in_flight if other.id_bounds[0] <= greatest and least <= other.id_bounds[1]]
         if not near:

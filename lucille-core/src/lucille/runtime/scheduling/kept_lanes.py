@@ -73,7 +73,7 @@ class _Loan(Transport):
         return self._lanes.why_no_more_lanes()
 
     def abandon(self) -> None:
-        """This may also come after `close`, if the lanes fail while they are idle."""
+        """Abandons the lanes, so that they are not kept. It may also come after `close`, if they fail while idle."""
         self._is_abandoned = True
         self._lanes.abandon()
         if self._kept.idle.get(self._key) is self._lanes:

@@ -55,7 +55,7 @@ class LateLane:
         return False
 
     def dismiss(self) -> None:
-        """Tells it to stop, unless it has joined."""
+        """Tells the lane to stop, unless it has joined the run."""
         with self._lock:
             if not self.has_joined:
                 self._is_dismissed = True

@@ -129,7 +129,10 @@ class OrderedOutput:
         return bool(self._order and self._held[self._order[0]])
 
     def _take_next(self) -> tuple[LaneOutput, int]:
-        """A flush comes after all that can be written, as it was meant for some of that."""
+        """Takes the next message to write, with its size.
+
+        A flush comes after all that can be written, as it was meant for some of that.
+        """
         if not self._first_has_output():
             self._owes_flush = False
             return Flush(), 0

@@ -230,7 +230,7 @@ class LocalTransport(Transport):
         return LateLane(self, lambda late: self._create_host(range(number, number + 1), late), self._admit)
 
     def stop_growing(self) -> None:
-        """Returns once no lane is starting, and none will be added."""
+        """Stops adding lanes, and waits until none is starting."""
         self._growth.stop()
         self._growth.join()
 
@@ -247,7 +247,10 @@ class LocalTransport(Transport):
             return True
 
     def _keep_to_one_lane(self, reason: str) -> None:
-        """Where the config did not ask for more lanes, they must not do harm."""
+        """Sends the rest of the run through one lane, if the run adds lanes by itself.
+
+        Lanes that the config did not ask for must not do harm.
+        """
         if self.spec.may_grow_to and not self._keeps_to_one_lane:
             self._keeps_to_one_lane = True
             self._growth.stop(reason)

@@ -49,7 +49,7 @@ class Surveys:
             waiting[1](report)
 
     def give_up(self, lanes: Collection[LaneQueue], death: LaneDied | None = None) -> None:
-        """These lanes will not answer."""
+        """Answers the open surveys and errands of lanes that never will, with `death` or None."""
         for number, (lane, answer) in list(self._unanswered.items()):
             if lane in lanes:
                 del self._unanswered[number]
@@ -60,7 +60,10 @@ class Surveys:
         return self._holders.get(batch.unpack.survey.number) if isinstance(batch.unpack, FromSplit) else None
 
     def note_dispatched(self, batch: Batch) -> None:
-        """If a split takes several batches because its documents are slow, the others go to whichever lane is free."""
+        """Forgets which lane holds a split, once the split's further batches need not go there.
+
+        If a split takes several batches because its documents are slow, the others go to whichever lane is free.
+        """
         if isinstance(batch.unpack, FromSplit) and (
             not is_quick_part(batch) or batch.records[-1] == batch.unpack.count - 1
         ):
@@ -68,6 +71,6 @@ class Surveys:
 
 
 def is_quick_part(batch: Batch) -> bool:
-    """Whether it is part of a long split of quick documents, which another lane would spend longer reading again."""
+    """Whether a batch is part of a long split of quick documents, which another lane would spend longer rereading."""
     is_long = isinstance(batch.unpack, FromSplit) and batch.unpack.count > 2 * MAX_BATCH_SIZE
     return is_long and len(batch) >= MAX_BATCH_SIZE // 4

@@ -76,13 +76,13 @@ class Changes:
         """Sets whether an outermost item has changed."""
 
     def close(self, item: TrackedItem) -> None:
-        """All of an item was published."""
+        """Notes that all of an item was published."""
 
     def keep(self, key: str) -> None:
-        """An item is still in the source, though it is not read."""
+        """Notes that an item is still in the source, though it is not read."""
 
     def revoke(self, key: str) -> None:
-        """The readers of an item, or of those below it, have changed."""
+        """Hides the outputs of an item, and of those below it, because their readers have changed."""
 
     def admit(self, doc: Document, item: TrackedItem | None) -> tuple[bool, DocumentUpdate | None]:
         """Whether the document must go down the pipeline, and what the ledger is then to record of it."""
@@ -93,29 +93,35 @@ class Changes:
         return None
 
     def skip_split(self, known: SplitRow, item: TrackedItem | None) -> bool:
-        """Counts its documents as unchanged, unless something published since has brought one of their ids."""
+        """Counts a known split's documents as unchanged, and says whether it did.
+
+        It does not if something published since has brought one of their ids.
+        """
         return False
 
     def admit_surveyed(
         self, split: Surveyed, version: str | None, item: TrackedItem | None
     ) -> dict[int, DocumentUpdate | None]:
-        """The same as `admit` and `reject` for the records of a split. It returns those that must go, by position."""
+        """Does `admit` and `reject` for a split's records.
+
+        Returns those that must go down the pipeline, by position.
+        """
         return dict.fromkeys(range(len(split.ids)))
 
     def keep_unread(self, item: TrackedItem | None) -> None:
-        """A split of this item was not read to its end."""
+        """Notes that a split of this item was not read to its end, so that its other documents are kept."""
 
     def reject(self, record: Rejected, item: TrackedItem | None) -> None:
-        """A record cannot be read, and so is still there."""
+        """Notes a record that cannot be read, and so still counts as being in the source."""
 
     def delete(self, doc_id: str, item: TrackedItem | None) -> DocumentUpdate | None:
         return None
 
     def move_cursor(self, cursor: object) -> None:
-        """The source has been read this far."""
+        """Notes how far the source has been read."""
 
     def listed(self, listing: Listing, complete: Sequence[str] = ()) -> None:
-        """The connector has seen all of its source, or a part, of which it saw `complete` whole."""
+        """Notes that the connector has seen all of its source, or a part, of which it saw `complete` whole."""
 
 
 class Sync:
@@ -126,7 +132,7 @@ class Sync:
     """Whether nothing that earlier runs wrote still counts, so that the whole source must be read."""
 
     def announce(self, batch: Batch) -> None:
-        """A batch is about to be written by processes that name its outputs only afterwards."""
+        """Notes that a batch is about to be written by processes that name its outputs only afterwards."""
 
     def claim(self, batch: Batch, claims: Sequence[Claim]) -> list[Address]:
         """Records writes before they are made. Returns what must be deleted first. Any thread may call it."""
@@ -136,10 +142,13 @@ class Sync:
         """Records how batches ended, and the items that ended with them."""
 
     def tick(self) -> None:
-        """Comes many times a second, from the thread that calls `settle`."""
+        """Does any periodic work. It is called many times a second, from the thread that calls `settle`."""
 
     def remove_absent(self, send: SendTombstone) -> None:
-        """The connector has succeeded, and all is settled. This may publish tombstones."""
+        """Removes the documents that are gone from the source, which may publish tombstones.
+
+        It is called once the connector has succeeded, and all is settled.
+        """
 
     def conclude(self) -> None:
-        """The lanes have stopped. This deletes what is stale."""
+        """Deletes what is stale, once the lanes have stopped."""

@@ -127,7 +127,10 @@ class ChangeDetector(Changes):
     # Items
 
     def skip_if_unchanged(self, key: str, version: str) -> bool:
-        """Knows the common case alone. The others are for `open`."""
+        """Counts an item as unchanged if it is settled at this version, and says whether it did.
+
+        That is the common case. The others are for `open`.
+        """
         with self._lock:
             known = self._settled.find(short_key(key)) if self.policy.skips_items else None
             if known is None or known.version != short_key(version):
@@ -275,7 +278,7 @@ class ChangeDetector(Changes):
     def admit_surveyed(
         self, split: Surveyed, version: str | None, item: TrackedItem | None
     ) -> dict[int, DocumentUpdate | None]:
-        """Records that are all new, or stand unchanged in their old order, are dealt with many at a time."""
+        """Admits a split's records, many at a time where they are all new, or stand unchanged in their old order."""
         if not (ids := split.ids):
             return {}
         hashes: Sequence[bytes | None] = split_hashes(split.hashes) if split.hashes else [None] * len(ids)
@@ -315,7 +318,7 @@ class ChangeDetector(Changes):
         return needed
 
     def _take_unchanged(self, documents: list[range], visit: ItemUpdate) -> bool:
-        """False if this run has met any of these rows already."""
+        """Counts these rows as seen and unchanged, unless this run has met any already. Says whether it did."""
         if not all(map(self.document_flags.are_clear, documents)):
             return False
         for numbers in documents:
@@ -338,7 +341,7 @@ class ChangeDetector(Changes):
         return []
 
     def _admit_if_new(self, ids: list[str], hashes: Sequence[bytes | None], visit: ItemUpdate) -> list[DocumentUpdate]:
-        """The entries of these documents, unless the ledger has one of their ids."""
+        """Makes the entries of these documents as new ones. It makes none if the ledger has one of their ids."""
         keys = short_keys(ids)
         if not self.policy.keeps_documents or (self.documents.last_known and self._source.documents.has_any(keys)):
             return []
@@ -401,7 +404,10 @@ class ChangeDetector(Changes):
             return entry
 
     def _take(self, known: DocumentRow, visit: ItemUpdate) -> bool:
-        """Says whether this row is the document's own. If not, its document may now have to win by coming later."""
+        """Marks a row as seen if it is the published document's own, and says whether it is.
+
+        If not, the row's document is marked to be done again, as it may now have to win by coming later.
+        """
         is_own = known.item == visit.number and not known.shared and known.outcome != Outcome.REMOVED
         if (
             is_own
@@ -445,6 +451,9 @@ class ChangeDetector(Changes):
 
 
 def _stray_digest(record: Rejected) -> bytes:
-    """Without its content, a record that has only moved to another line counts as a new one."""
+    """A digest of a rejected record: of its content, or else of its id and reason.
+
+    Without its content, a record that has only moved to another line counts as a new one.
+    """
     content = f"{record.id} {record.reason}" if record.content is None else record.content
     return hashlib.sha256(encode_text(content) if isinstance(content, str) else content).digest()[:STRAY_DIGEST_BYTES]

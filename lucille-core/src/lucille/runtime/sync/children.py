@@ -78,7 +78,10 @@ class StaleChildren(Sync):
             )
 
     def _stale_children(self, batch: Batch, receipt: Receipt, indexes: dict[int, set[str | None]]) -> list[Child]:
-        """A document that failed keeps all its children, as does one whose children are not known."""
+        """The children that the documents of a settled batch no longer have.
+
+        A document that failed keeps all its children, as does one whose children are not known.
+        """
         refused = {short_key(batch.ids[fault.position]) for fault in receipt.faults if fault.step == "indexer"}
         self._table.note_refused(refused)
         kept = {fault.position for fault in receipt.faults} | receipt.unknown_outputs

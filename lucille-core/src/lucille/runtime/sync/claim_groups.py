@@ -15,7 +15,10 @@ class _Request:
 
 
 class ClaimGroups:
-    """Whichever thread gets the `lock` commits for all that are waiting. So a lone lane waits for no other."""
+    """Commits the claims of several threads in one transaction.
+
+    Whichever thread gets the `lock` commits for all that are waiting. So a lone lane waits for no other.
+    """
 
     def __init__(self, writer: LedgerWriter, lock: threading.Lock) -> None:
         self._writer = writer
@@ -23,7 +26,7 @@ class ClaimGroups:
         self._waiting: deque[_Request] = deque()
 
     def commit(self, claims: list[ClaimRow]) -> None:
-        """Returns once they are recorded."""
+        """Records claims, and returns once they are committed."""
         self._waiting.append(request := _Request(claims))
         with self._lock:
             if not request.is_done:

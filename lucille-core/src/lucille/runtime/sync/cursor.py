@@ -35,7 +35,7 @@ class PendingCursor:
             self._published += 1
 
     def settled(self, documents: Iterable[int], failed: Iterable[int]) -> None:
-        """`failed` are those of them that were not confirmed."""
+        """Notes that documents have ended. `failed` are those of them that were not confirmed."""
         with self._lock:
             unsettled = self._unsettled
             self._first_failure = min([self._first_failure, *(unsettled[each] for each in failed if each in unsettled)])

@@ -62,7 +62,7 @@ def remove_superseded(ledger: Ledger, changes: ChangeDetector) -> None:
 
 
 def drop_superseded_children(ledger: Ledger) -> None:
-    """Of the documents that one run published under an id, only the last keeps its children."""
+    """Makes the children stale of all but the last of the documents that this run published under one id."""
     pruner = Pruner(ledger)
     for page in _superseded(ledger, pruner):
         pruner.drop_children([row.number for row, _ in page if row.run == ledger.summary.run])

@@ -50,7 +50,10 @@ def _indexers_own(config: RunConfig) -> str | None:
 
 
 def _describe(config: RunConfig, name: str, blueprint: Blueprint[Stage]) -> list[Any]:
-    """The settings count as they are written, so that a release which adds one changes no fingerprint."""
+    """The parts of a stage's fingerprint: its class, settings, files and code.
+
+    The settings count as they are written, so that a release which adds one changes no fingerprint.
+    """
     stage = blueprint.build(config.environment, name=name)
     try:
         lists = [each.values_path for each in stage.conditions if each.values_path]

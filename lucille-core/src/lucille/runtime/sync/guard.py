@@ -23,7 +23,7 @@ class NewFiles:
         self._names.close()
 
     def root_of(self, key: bytes) -> str | None:
-        """None for an item that is under none of the connector's roots any more."""
+        """The root that an item is under, or None if it is under none of the connector's roots any more."""
         path = bytes(key).decode(errors="replace") + "/"
         return next((root for root in self.roots if path.startswith(root + "/")), None)
 
@@ -31,7 +31,10 @@ class NewFiles:
         self._names.execute("INSERT INTO names VALUES (?, ?)", [_name_of(key), self.root_of(key)])
 
     def take(self, key: bytes) -> bool:
-        """Each new item stands for one that is gone. It must be in the same root, unless that root is gone too."""
+        """Uses up a new item that has the name of one that is gone, and says whether there was one.
+
+        Each new item stands for one that is gone. It must be in the same root, unless that root is gone too.
+        """
         match = "SELECT rowid FROM names WHERE name = ?1 AND (?2 IS NULL OR root = ?2) LIMIT 1"
         taken = self._names.execute(f"DELETE FROM names WHERE rowid = ({match})", [_name_of(key), self.root_of(key)])
         return bool(taken.rowcount)
@@ -47,7 +50,7 @@ class DeletionGuard:
         self._new = new
 
     def objection(self) -> str | None:
-        """Why so much may not be deleted without --allow-deletes."""
+        """The reason why what is gone may not be deleted without --allow-deletes, or None if it may."""
         objection = self._weigh(excuse_moves=False)
         if objection is None or not self._new.roots:
             return objection
@@ -87,14 +90,20 @@ class DeletionGuard:
         return f"{gone:,} of {before:,} documents are gone from {where}, which is more than {limit}"
 
     def _gone_by_item(self) -> Iterator[tuple[ItemRow, int]]:
-        """A long item may come several times in a row."""
+        """Yields items, each with a count of its documents that are gone and have outputs.
+
+        A long item may come several times in a row.
+        """
         for absent in self._missing.documents():
             counts = Counter(each.item for each in absent.gone if each.has_outputs)
             for item in sorted(self._ledger.items.numbered(counts), key=lambda item: item.number):
                 yield item, counts[item.number]
 
     def _remaining_by_root(self) -> Counter[str | None]:
-        """The documents of the old items that are still there. A root with new items alone has a count of 0."""
+        """By root, the number of documents of the old items that are still there.
+
+        A root with new items alone has a count of 0.
+        """
         remaining: Counter[str | None] = Counter()
         last_old = self._ledger.summary.baseline_item or self._changes.items.last_known
         for page in self._ledger.items.pages():

@@ -55,7 +55,7 @@ class TrackedItem(Item):
 
     @property
     def is_finished(self) -> bool:
-        """Whether, now that all its documents have ended, it is about to leave the source."""
+        """Whether the item is about to leave the source, now that all its documents have ended."""
         return self.is_leaving and not (self.failed or self.broken or self.partial)
 
     def incomplete(self) -> None:
@@ -71,7 +71,7 @@ class TrackedItem(Item):
             raise ConnectorError(f"what an item remembers must be a JSON value: {error}") from None
 
     def due_actions(self) -> list[Callable[[], object]]:
-        """What to do now that all its documents have ended."""
+        """The actions to run now that all of the item's documents have ended."""
         if self.is_incomplete:
             return []
         if self.failed:

@@ -22,7 +22,7 @@ class Policy:
 
     @classmethod
     def of(cls, connector: Connector) -> Self | None:
-        """None for a connector that does not use the ledger."""
+        """A connector's policy, or None if it does not use the ledger."""
         tracking = connector.tracking()
         if connector.sync is not None:
             # A collapsed document may come from several items, so none of them can be left out.

@@ -133,7 +133,7 @@ class LedgerSync(Sync):
         self._result.unchanged = self.changes.unchanged
 
     def tick(self) -> None:
-        """A stream may never end, so its stale children are deleted as it goes."""
+        """Deletes a stream's stale children from time to time, as a stream may never end."""
         now = time.monotonic()
         is_due = now - self._last_settled > _QUIET_SECONDS or now - self._last_sweep > _BUSY_SECONDS
         has_news = self.changes.may_be_a_stream and self._last_settled > self._last_sweep
@@ -191,13 +191,16 @@ class LedgerSync(Sync):
         return item.visit
 
     def _adopt_identity(self) -> None:
-        """Some servers make an index only at its first write."""
+        """Records the index's identity after the first write, as some servers make an index only then."""
         self._awaits_identity = False
         with contextlib.suppress(IndexerError):
             self._ledger.update_summary(index_identity=self._run.target.identity())
 
     def _remove_absent(self, send: SendTombstone | None) -> None:
-        """`send` is None after a rebuild, whose index needs no tombstones."""
+        """Removes the documents that the listing did not have, unless the guard objects.
+
+        `send` is None after a rebuild, whose index needs no tombstones.
+        """
         changes, ledger = self.changes, self._ledger
         end_first_load(ledger.state)
         if changes.listing != "whole":

@@ -45,7 +45,10 @@ class IndexMark:
             self._renew()
 
     def _renew(self) -> None:
-        """A kill between any two of these steps leaves a ledger that accepts what the index holds."""
+        """Gives the ledger and the index a new mark.
+
+        A kill between any two of its steps leaves a ledger that accepts what the index holds.
+        """
         ledger, mark = self._ledger, secrets.token_hex(8)
         if ledger.summary.mark_key != self._key:
             ledger.update_summary(mark_key=self._key, mark=None)

@@ -38,7 +38,7 @@ class RowFlags:
         return self._pages[number >> _PAGE_BITS][number & _PAGE_MASK]
 
     def add(self, number: int, flags: int) -> int:
-        """Returns those that it had before."""
+        """Sets flags on a row, and returns those that it had before."""
         page, at = self._pages[number >> _PAGE_BITS], number & _PAGE_MASK
         before = page[at]
         page[at] = before | flags
@@ -52,7 +52,7 @@ class RowFlags:
             page[start:end] = bytes([flags]) * (end - start)
 
     def last_of_streak(self, number: int, flags: int) -> int:
-        """Passes over the rows after this one that have just these flags."""
+        """The last of the rows straight after this one that have just these flags, or this one if there is none."""
         while True:
             rest = self._pages[number + 1 >> _PAGE_BITS][number + 1 & _PAGE_MASK :]
             others = len(rest.lstrip(bytes([flags])))

@@ -54,7 +54,10 @@ class MissingDocuments:
                     yield self._classify(absent)
 
     def count_misses(self) -> None:
-        """Call it after the last use of `documents`."""
+        """Counts one more miss for each absent item, and resets the count of each that is back.
+
+        Call it after the last use of `documents`.
+        """
         flags = self._changes.item_flags
         for items in self._items():
             self._pruner.count_missing([item.number for item in items if self._changes.is_absent(item)])
@@ -65,7 +68,10 @@ class MissingDocuments:
             self._pruner.void_items([item.number for item in items if self._has_expired(item)])
 
     def clear_leftovers(self) -> None:
-        """Call it once the absent documents are removed."""
+        """Clears the `leftovers` flag of the items that were read whole.
+
+        Call it once the absent documents are removed.
+        """
         for items in self._items("leftovers = 1"):
             self._pruner.clear_leftovers([item.number for item in items if self._was_read(item)])
 
@@ -85,7 +91,7 @@ class MissingDocuments:
         return self._changes.is_absent(item) and item.missed + 1 >= patience
 
     def _was_read(self, item: ItemRow) -> bool:
-        """Whether all of it was read, so that what it did not publish is gone."""
+        """Whether all of an item was read, so that what it did not publish is gone."""
         flags = self._changes.item_flags[item.number]
         if flags & KEPT or (flags & DOUBTED and not self._allow_deletes):
             return False

@@ -26,7 +26,7 @@ class SyncMode:
 def choose_sync(
     run: SyncRun | None, config: ConnectorConfig, connector: Connector, result: ConnectorResult
 ) -> SyncMode:
-    """`run` is None where a run keeps no state."""
+    """Chooses a connector's kind of sync. `run` is None where a run keeps no state."""
     policy = Policy.of(connector)
     if run is None or (policy is None and not run.target.can_delete):
         return SyncMode()
@@ -55,7 +55,10 @@ def choose_sync(
 
 
 def stale_children_of_stream(run: SyncRun, name: str, result: ConnectorResult) -> SyncMode:
-    """For documents that come from no connector. `name` stands for their source in the store."""
+    """Chooses the sync for documents that come from no connector, which only deletes stale children.
+
+    `name` stands for their source in the store.
+    """
     if not run.target.can_delete:
         return SyncMode()
     table = ChildTable(Ledger(run.state, name, [name, *run.config.connector_names]))

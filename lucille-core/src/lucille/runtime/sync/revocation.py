@@ -55,7 +55,7 @@ class Revoker:
                         self._target.clear_readers(addresses)
 
     def _old_outputs(self, documents: Sequence[int]) -> Iterator[list[Address]]:
-        """Pages of their outputs, but for those that this run has given to another document."""
+        """Pages of these documents' outputs, but for those that this run has given to another document."""
         source, run = self._ledger.number, self._ledger.summary.run
         query = f"""
             SELECT document, place, variant, detail FROM lucille_claims claim

@@ -17,7 +17,7 @@ def is_shared(connectors: Sequence[Connector]) -> bool:
 
 
 def may_hold_documents(target: Target) -> bool:
-    """False for an index that is empty, and for one that cannot be asked."""
+    """Whether the index lists any id. It is False for an index that is empty, and for one that cannot be asked."""
     try:
         return target.can_list and next(target.list_ids(), None) is not None
     except PermissionError:
@@ -26,7 +26,10 @@ def may_hold_documents(target: Target) -> bool:
 
 @contextmanager
 def compare_with_index(ledgers: Collection[Ledger], target: Target) -> Iterator[Comparison]:
-    """Raises PermissionError where the user may not read the index."""
+    """Gives a comparison of some ledgers with the ids in their index.
+
+    Raises PermissionError where the user may not read the index.
+    """
     with closing(Comparison(ledgers)) as comparison:
         for index in comparison.targets:
             comparison.add_held(target.list_ids(index))
@@ -35,7 +38,10 @@ def compare_with_index(ledgers: Collection[Ledger], target: Target) -> Iterator[
 
 
 def check_for_unclaimed(run: SyncRun, connectors: Sequence[Connector]) -> None:
-    """Ends a run whose ledger is new to its index. `connectors` are those that it ran."""
+    """Reports a problem if the index has documents that no connector claims.
+
+    It comes at the end of a run whose ledger is new to its index. `connectors` are those that the run ran.
+    """
     set_up_only = {each.name for each in run.config.connectors if each.pipeline is None}
     names = [name for name in run.config.connector_names if name not in set_up_only]
     ledgers = [Ledger(run.state, name, run.config.connector_names) for name in names]

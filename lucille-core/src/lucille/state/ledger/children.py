@@ -29,7 +29,7 @@ class Child(NamedTuple):
 
 
 class ChildTable:
-    """One connector's rows, with those that it left under an earlier name."""
+    """One connector's rows of `lucille_children`, with those that it left under an earlier name."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.run = time.time_ns()
@@ -53,7 +53,10 @@ class ChildTable:
                 )
 
     def add(self, children: Iterable[tuple[bytes, Address, int, bytes | None]]) -> None:
-        """Each is a parent's key, a child's address, the publication, and the key of an item that is leaving."""
+        """Records children.
+
+        Each is a parent's key, a child's address, the publication, and the key of an item that is leaving.
+        """
         rows = {}
         for parent, address, publication, leaving in children:
             place, variant, detail = address.columns()
@@ -100,7 +103,7 @@ class ChildTable:
             return list(map(Child._make, execute_for_rows(sql, query, "(?, ?)", publications.items())))
 
     def taken_by_others(self, stale: Sequence[Child]) -> set[tuple[bytes, int]]:
-        """Those of their places that another parent or connector has too, each with its variant."""
+        """The places of these children that another parent or connector has too, each with its variant."""
         self._ledger.look_for_neighbours()
         everyone, places = self._ledger.all_numbers, {child.place for child in stale}
         at_place = f"WHERE place IN ($rows) AND source + 0 IN ({everyone})"

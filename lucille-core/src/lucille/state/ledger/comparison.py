@@ -40,7 +40,10 @@ class Output(NamedTuple):
 
 
 class Comparison:
-    """Reads the claims of some connectors and of their neighbours. Give it the index's ids, and then ask it."""
+    """A comparison of the claims of some connectors, and of their neighbours, with the ids in an index.
+
+    Give it the index's ids, and then ask it.
+    """
 
     def __init__(self, ledgers: Collection[Ledger]) -> None:
         self._own = ", ".join(str(ledger.number) for ledger in ledgers)
@@ -67,7 +70,7 @@ class Comparison:
         self._scratch.executemany("INSERT INTO held VALUES (?, ?, ?, ?, ?)", rows)
 
     def finish(self) -> None:
-        """All the index's ids were given."""
+        """Readies the comparison for questions, once it has been given all the index's ids."""
         self._scratch.executescript(_INDEXES)
 
     def holds(self, source: int, doc_id: str) -> bool:
@@ -92,14 +95,14 @@ class Comparison:
             yield Address(target, decode_text(doc_id), routing and decode_text(routing))
 
     def missing(self) -> Iterator[Output]:
-        """What was confirmed and is not in the index."""
+        """The outputs that were confirmed and are not in the index."""
         return self._outputs(
             "standing = 'written' AND place NOT IN (SELECT place FROM held)"
             " AND NOT EXISTS (SELECT 1 FROM claimed WHERE place = claim.place AND standing = 'deleted')"
         )
 
     def stale(self) -> Iterator[Output]:
-        """What is in the index, though no document that claims it has it any more."""
+        """The outputs that are in the index, though no document that claims them has them any more."""
         return self._outputs(
             "standing IN ('stale', 'deleted') AND place IN (SELECT place FROM held) AND NOT EXISTS"
             " (SELECT 1 FROM claimed WHERE place = claim.place AND standing IN ('written', 'possible'))"
@@ -135,7 +138,7 @@ class Comparison:
             )
 
     def _pages(self, query: str, key: list[str]) -> Iterator[list[tuple[Any, ...]]]:
-        """The query's rows end in the columns of `key`, by which they are paged."""
+        """Yields a query's rows in pages. The rows must end in the columns of `key`, by which they are paged."""
         columns, placeholders = ", ".join(key), ", ".join("?" * len(key))
         order = f"ORDER BY {columns} LIMIT {ROWS_A_STATEMENT}"
         page = self._state.query(f"{query} {order}")

@@ -23,7 +23,7 @@ _FLAG_SHARED = [
 
 
 def begin_first_load(state: JobState) -> None:
-    """Does nothing if the ledger has any job's rows."""
+    """Drops the indexes of keys for a first load, unless the ledger has any job's rows."""
     if state.defers_indexes:
         with state.transaction(durable=False) as sql:
             if not list(sql.execute("SELECT 1 FROM lucille_items LIMIT 1")):
@@ -32,12 +32,15 @@ def begin_first_load(state: JobState) -> None:
 
 
 def is_first_load(state: JobState, sql: Sql) -> bool:
-    """Ask in each transaction, since another run may end it."""
+    """Whether a first load is under way. Ask in each transaction, since another run may end it."""
     return state.defers_indexes and not list(sql.execute(_HAS_INDEXES))
 
 
 def end_first_load(state: JobState) -> None:
-    """Call it before anything is looked up by key. It writes only if a first load was begun."""
+    """Builds the indexes of keys if a first load was begun, and else writes nothing.
+
+    Call it before anything is looked up by key.
+    """
     if state.defers_indexes and state.exists() and not state.query(_HAS_INDEXES):
         with state.transaction() as sql:
             if is_first_load(state, sql):

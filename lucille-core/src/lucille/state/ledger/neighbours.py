@@ -22,7 +22,10 @@ class Neighbours:
 def find_neighbours(
     state: JobState, own: int, siblings: set[int], identity: str | None, reading: str | None
 ) -> Neighbours:
-    """`siblings` are the sources of the config's connectors, `identity` is the index's, and `reading` is `own`'s."""
+    """Finds the sources that write to the same index as `own`.
+
+    `siblings` are the sources of the config's connectors, `identity` is the index's, and `reading` is `own`'s.
+    """
     present, departed = set(siblings), set()
     originals = _originals_of_copy(state, own, reading)
     query = (
@@ -42,7 +45,7 @@ def find_neighbours(
 
 
 def outdate(state: JobState, sources: frozenset[int]) -> None:
-    """Says that the index is being changed behind the backs of these sources."""
+    """Makes the next run of these sources do everything again, as the index is being changed without them."""
     listed = ",".join(map(str, sources))
     condition = f"source IN ({listed}) AND run > 0 AND (mark IS NULL OR mark <> '{OUTDATED}')"
     if sources and state.query(f"SELECT 1 FROM lucille_sources WHERE {condition}"):
@@ -60,7 +63,10 @@ def _originals_of_copy(state: JobState, own: int, reading: str | None) -> set[in
 
 
 def _has_run_since(state: JobState, source: int, own: int) -> bool:
-    """Format 1 did not record whose a source is. One that was renamed has not run since its successor's first run."""
+    """Whether a source has run since the first run of `own`.
+
+    Format 1 did not record whose a source is. One that was renamed has not run since its successor's first run.
+    """
     last = f"SELECT max(started_at) FROM lucille_runs WHERE source = {source}"
     first = f"SELECT min(started_at) FROM lucille_runs WHERE source = {own}"
     return bool(state.query(f"SELECT 1 WHERE ({last}) >= ({first})"))

@@ -45,7 +45,10 @@ class Pruner:
         self._answers: dict[tuple[str, bytes], tuple[Any, ...]] = {}
 
     def documents_of(self, items: Sequence[int], skip: Callable[[int], int] = int) -> Iterator[list[StoredDocument]]:
-        """`items` must be in order. `skip` may move from a row to a later one, if those up to it are of no interest."""
+        """Yields pages of the items' documents, but for those that are removed.
+
+        `items` must be in order. `skip` may move from a row to a later one, if those up to it are of no interest.
+        """
         after = 0
         while items:
             # A long item is paged through alone, so that no page starts with a search through the earlier ones.
@@ -80,7 +83,7 @@ class Pruner:
         self._update("lucille_documents", removal(self._run), documents)
 
     def drop_children(self, documents: Collection[int]) -> None:
-        """Makes their claims on children stale. They stay in the ledger, as they are still in the source."""
+        """Makes these documents' claims on children stale. They stay in the ledger, as they are still in the source."""
         self._update("lucille_documents", "live_from = coalesce(live_from, 0), untidy = 1", documents)
         children = f"document IN ($rows) AND source = {self._number} AND kind = {ClaimKind.CHILD}"
         self._execute(f"UPDATE lucille_claims SET run = -1 WHERE {children}", documents)
@@ -89,7 +92,7 @@ class Pruner:
         self._update("lucille_documents", "hash = NULL", documents)
 
     def void_items(self, items: Collection[int]) -> None:
-        """Makes the next run read them, whatever their versions."""
+        """Makes the next run read these items, whatever their versions."""
         self._update("lucille_items", "version = NULL", items)
 
     def count_missing(self, items: Collection[int]) -> None:
@@ -149,7 +152,7 @@ class Pruner:
             )
 
     def finish(self, documents: Sequence[DocumentRow]) -> None:
-        """These have no stale claims left."""
+        """Marks documents that have no stale claims left as tidy, and deletes the rows of those that are removed."""
         removed = [row.number for row in documents if row.outcome == Outcome.REMOVED]
         with self._source.state.transaction() as sql:
             for rows in ("lucille_claims WHERE document", "lucille_documents WHERE number"):
@@ -157,7 +160,10 @@ class Pruner:
         self._update("lucille_documents", "untidy = NULL, refused = 0", [row.number for row in documents])
 
     def forget_empty_items(self) -> None:
-        """One whose connector remembers something with it is kept for as long as it is in the source."""
+        """Deletes the rows of items that have no version and no documents.
+
+        One whose connector remembers something with it is kept for as long as it is in the source.
+        """
         own = f"source = {self._number}"
         with self._source.state.transaction() as sql:
             sql.execute(
@@ -173,7 +179,10 @@ class Pruner:
                 )
 
     def _ask_once(self, query: str, keys: Collection[bytes]) -> list[tuple[Any, ...]]:
-        """An answer takes a look at every document with that id, and a much repeated id comes up in every page."""
+        """Runs a query for some ids, and remembers the answer for each.
+
+        An answer takes a look at every document with that id, and a much repeated id comes up in every page.
+        """
         if len(self._answers) > _ANSWERS_KEPT:
             self._answers.clear()
         new = [key for key in keys if (query, key) not in self._answers]

@@ -55,7 +55,7 @@ class Summary:
 
     @property
     def is_synced(self) -> bool:
-        """Whether its last run had `sync {}`, as only those have a fingerprint."""
+        """Whether the connector's last run had `sync {}`, as only such runs have a fingerprint."""
         return self.fingerprint != "[]"
 
 
@@ -102,7 +102,7 @@ class Table(Generic[R]):
         )
 
     def pages(self, condition: str = "1 = 1", *, after: int = 0) -> Iterator[list[R]]:
-        """Rows may be changed between pages."""
+        """Yields the rows that meet a condition, in order, a page at a time. Rows may be changed between pages."""
         number = after
         while page := self.after(number, ROWS_A_STATEMENT, condition):
             yield page
@@ -134,14 +134,14 @@ class Ledger:
         return ", ".join(map(str, self.neighbours.present))
 
     def look_for_neighbours(self) -> None:
-        """Asks again, as another config may have begun to write to the index, or the index may be a new one."""
+        """Finds the neighbours again, as another config may have begun to write to the index, or that may be new."""
         self.neighbours = self.neighbours_in(self.summary.index_identity)
 
     def neighbours_in(self, index_identity: str | None) -> Neighbours:
         return find_neighbours(self.state, self.number, self._siblings, index_identity, self.summary.reading)
 
     def begin_run(self, fingerprint: Fingerprint, identity: str | None, redo_reason: str | None) -> None:
-        """Works out which of the rows still hold. It writes nothing."""
+        """Moves the summary on to a new run, and works out which of the rows still hold. It writes nothing."""
         summary = self.summary
         summary.run += 1
         if summary.index_identity not in (None, identity):
@@ -155,23 +155,26 @@ class Ledger:
         self.look_for_neighbours()
 
     def update_summary(self, **values: Any) -> None:
-        """Writes some columns alone, while other threads write the others."""
+        """Writes only the given columns of the summary, as other threads may write the others."""
         with self.state.transaction() as sql:
             assignments = ", ".join(f"{name} = ?" for name in values)
             sql.execute(f"UPDATE lucille_sources SET {assignments} WHERE source = {self.number}", [*values.values()])
             vars(self.summary).update(values)
 
     def item_keys(self, numbers: Iterable[int]) -> dict[int, str]:
-        """Documents that were published in no item have no key here."""
+        """The keys of items, by number. Documents that were published in no item have no key here."""
         return {item.number: decode_text(item.key) for item in self.items.numbered(numbers) if item.key != LOOSE_ITEM}
 
     def confirmed_hashes(self, item: int, numbers: range) -> dict[bytes | None, int]:
-        """The number for each hash, among those of these documents that are the item's own and need nothing done."""
+        """The document's number for each hash, among those in a range that are the item's own and need nothing done."""
         query = f"SELECT hash, number FROM lucille_documents WHERE {self.confirmed_in_range()}"
         return dict(self.state.query(query, numbers.start, numbers.stop, item))
 
     def confirmed_in_range(self) -> str:
-        """The condition for those documents. Its parameters are the start and the end of the range, and the item."""
+        """The SQL condition for the documents in a range that are an item's own and need nothing done.
+
+        Its parameters are the start and the end of the range, and the item.
+        """
         return (
             f"source = {self.number} AND number >= ? AND number < ? AND item + 0 = ? AND hash IS NOT NULL"
             f" AND shared + 0 = 0 AND outcome <> {Outcome.REMOVED} AND run >= {self.summary.valid_from}"

@@ -15,13 +15,19 @@ Flags = set[tuple[int, int]]
 
 
 def sharing_ids(sql: Sql, source: Ledger, entries: Iterable[DocumentUpdate]) -> Flags:
-    """Call it before these have rows."""
+    """Finds the documents that share an id with one of the new `entries`, those entries included.
+
+    Call it before the entries have rows.
+    """
     holders = f"lucille_documents WHERE key = wanted.key AND source + 0 = {source.number}"
     return _sharing(sql, source, ((each.key, each.number) for each in entries if each.is_new), "number", holders)
 
 
 def sharing_places(sql: Sql, source: Ledger, claims: Iterable[tuple[int, bytes, int]]) -> Flags:
-    """Call it before these have rows."""
+    """Finds the documents that share a place in the index through one of the `claims`.
+
+    Call it before the claims have rows.
+    """
     holders = _other_claims(source, "wanted.key", "wanted.own")
     return _sharing(sql, source, ((place, document) for document, place, _ in claims), "document", holders)
 
@@ -33,7 +39,10 @@ def flag_shared(sql: Sql, flags: Flags) -> None:
 
 
 def review_shared(source: Ledger) -> tuple[int, str]:
-    """Unflags those that this run confirmed and that now stand alone. Returns how many do not, and one's id."""
+    """Unflags the shared documents that this run confirmed and that now share nothing.
+
+    Returns how many documents still share something, and the id of one.
+    """
     still_shared = f"""
         SELECT number FROM lucille_documents doc WHERE number IN ($rows) AND source = {source.number} AND (
             EXISTS (SELECT 1 FROM lucille_documents WHERE key = doc.key AND source + 0 = doc.source

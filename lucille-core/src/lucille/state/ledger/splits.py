@@ -25,7 +25,10 @@ def find_confirmed_split(ledger: Ledger, item: int, version: bytes) -> SplitRow 
 
 
 def replace_splits(sql: Sql, ledger: Ledger, ended: Iterable[ItemUpdate]) -> None:
-    """Call it once the items' documents are all settled. Until then a row may still hold an earlier version."""
+    """Replaces the recorded splits of items that have ended.
+
+    Call it once the items' documents are all settled. Until then a row may still hold an earlier version.
+    """
     visits = {visit.number: visit.splits for visit in ended if visit.splits}
     execute_for_values(sql, f"DELETE FROM lucille_splits WHERE item IN ($rows) AND source = {ledger.number}", visits)
     execute_for_rows(

@@ -35,7 +35,7 @@ class ItemStory:
 
 
 def document_stories(source: Ledger, doc_id: str) -> list[DocumentStory]:
-    """Of the documents that were published under this id, or that wrote to it."""
+    """The stories of the documents that were published under this id, or that wrote to it."""
     rows = {row.number: row for row in source.documents.find(short_key(doc_id), LISTED)}
     writers = f"SELECT document FROM lucille_claims WHERE place = ? AND source + 0 = {source.number} LIMIT {LISTED}"
     for (number,) in source.state.query(writers, short_key(doc_id)):

@@ -73,7 +73,10 @@ class LedgerWriter:
                 sql.execute(f"UPDATE lucille_sources SET saved_cursor = ? WHERE source = {self._number}", [cursor])
 
     def _has_indexes(self, sql: Sql, coming_rows: int, *, needed: bool) -> bool:
-        """False in a first load, which this ends if keys must be looked up, or if it has grown long."""
+        """Whether the indexes of keys exist, which they do not in a first load.
+
+        It ends a first load if keys must be looked up, or if the load has grown long.
+        """
         self._rows_written += coming_rows
         if not first_load.is_first_load(self._source.state, sql):
             return True
@@ -82,7 +85,7 @@ class LedgerWriter:
         return ends
 
     def _announce(self, sql: Sql, entries: Sequence[DocumentUpdate]) -> None:
-        """Voids the versions of their items."""
+        """Voids the versions of these documents' items, and marks the documents as recorded."""
         visits = {entry.item: entry.visit for entry in entries if entry.visit and not entry.visit.recorded}
         self._write_items(sql, [(visit, None, *_known_strays(visit), 1) for visit in visits.values()])
         for entry in entries:
@@ -110,7 +113,10 @@ class LedgerWriter:
         execute_for_rows(sql, statement, row, rows)
 
     def _write_documents(self, sql: Sql, outcomes: Iterable[tuple[DocumentUpdate, Outcome]]) -> None:
-        """Most rows are alike but for their keys and hashes, so the rest stands in the statement, as constants."""
+        """Inserts or updates the rows of documents, each with its outcome.
+
+        Most rows are alike but for their keys and hashes, so the rest stands in the statement, as constants.
+        """
         alike = defaultdict(list)
         for entry, outcome in outcomes:
             alike[outcome, entry.ending, entry.outputs_are_known, entry.is_new, entry.location is None].append(entry)
@@ -169,7 +175,10 @@ class LedgerWriter:
         )
 
     def _write_items(self, sql: Sql, rows: Sequence[tuple[ItemUpdate, bytes | None, int, bytes | None, int]]) -> None:
-        """Each row is an item with its version, the count and digests of its strays, and whether it has leftovers."""
+        """Inserts or updates the rows of items.
+
+        Each row is an item with its version, the count and digests of its strays, and whether it has leftovers.
+        """
         changing = ("version", "run", "documents", "strays", "stray_digests", "leftovers", "missed", "read_at")
         execute_for_rows(
             sql,
