@@ -75,7 +75,10 @@ class BucketStorage(Storage):
         return stored
 
     def move(self, uri: str, folder: str) -> None:
-        """The file keeps its whole key, below the folder. If a file is there already, this one gets a number."""
+        """Moves a file below a folder, where it keeps its whole key.
+
+        If a file is there already, this one gets a number.
+        """
         source, target = self._locate(uri), self._locate(folder)
         key = f"{target.key.removesuffix('/')}/{source.key}" if target.key else source.key
         if (target.bucket, key) == (source.bucket, source.key):
@@ -113,7 +116,10 @@ class BucketStorage(Storage):
             raise
 
     def list_prefix(self, bucket: str, prefix: str) -> Iterator[FileInfo | str]:
-        """Lists with `/` as the delimiter: files, whose `name` is the key and whose `uri` is unset, and prefixes."""
+        """Lists what is directly under a prefix, with `/` as the delimiter.
+
+        It yields files, whose `name` is the key and whose `uri` is unset, and prefixes.
+        """
         raise NotImplementedError
 
     def download(self, bucket: str, key: str, target: BinaryIO) -> str | None:
@@ -121,7 +127,7 @@ class BucketStorage(Storage):
         raise NotImplementedError
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
-        """Returns only once the copy is whole."""
+        """Copies a file, and returns only once the copy is whole."""
         raise NotImplementedError
 
     def delete(self, bucket: str, key: str) -> None:

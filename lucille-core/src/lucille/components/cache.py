@@ -61,7 +61,7 @@ class Cache:
         self.put_many({key: value})
 
     def get_many(self, keys: Iterable[K]) -> dict[K, Any]:
-        """The values of those keys that it has."""
+        """The values that were kept for any of these keys, by key."""
         by_hash = {self._hash(key): key for key in keys}
         return {by_hash[hashed]: msgspec.msgpack.decode(value) for hashed, value in self._file.read(by_hash).items()}
 

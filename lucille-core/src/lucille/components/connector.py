@@ -37,12 +37,13 @@ class Item(ABC):
         """Calls `action` once all its documents have ended, if any failed or was rejected and is now a dead letter."""
 
     def incomplete(self) -> None:  # noqa: B027 - only a run's items keep state
-        """Says that it changed while it was read. It is read again next time, nothing of it is taken for gone, and
-        neither kind of action runs.
+        """Says that the item changed while it was read.
+
+        It is read again next time, nothing of it is taken for gone, and neither kind of action runs.
         """
 
     def leaves_source(self) -> None:  # noqa: B027
-        """Says that once it is confirmed it is taken out of the source, as a file that is moved away is.
+        """Says that the item is taken out of the source once it is confirmed, as a file that is moved away is.
 
         Its documents then stay in the index for good, and a later item with its key is a new one.
         """
@@ -98,7 +99,7 @@ class Publisher(ABC):
                 self.publish_record(Document.wrap(record) if isinstance(record, dict) else record)
 
     def publish_record(self, record: Document | Rejected | Packed | Split | None) -> None:
-        """Takes whatever a file handler yields."""
+        """Publishes or rejects whatever a file handler yields."""
         if isinstance(record, Rejected):
             self.reject(record.id, record.reason)
         elif isinstance(record, Packed):
@@ -125,7 +126,10 @@ class Publisher(ABC):
         """
 
     def skip_if_unchanged(self, key: str, version: str) -> bool:
-        """A quicker way past an item that is not `changed`, where there are very many. If false, open the item."""
+        """Skips an item if it is not `changed`, and says whether it did.
+
+        If false, open the item. It is quicker than `item`, where there are very many.
+        """
         return False
 
     def remembered(self, key: str) -> Remembered | None:
@@ -196,7 +200,10 @@ class Connector(Component):
         """Frees resources. It is always called, even if the run ended before this connector's turn."""
 
     def tracking(self) -> Tracking | None:
-        """Lets a connector's own settings turn on a simpler use of the ledger than `sync {}`. Few need it."""
+        """The simpler use of the ledger than `sync {}` that the connector's own settings turn on, if any.
+
+        Few need it.
+        """
         return None
 
     def roots(self) -> Sequence[str]:

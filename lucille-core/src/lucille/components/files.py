@@ -38,7 +38,7 @@ class FileHandler(Component):
         return self.read(stream, source)
 
     def read_splits(self, stream: BinaryIO, source: str) -> Iterator[Document | Rejected | Packed | Split]:
-        """What connectors call where lanes can read. A handler that can cut a file without parsing it yields `Split`.
+        """Like `read_packed`, but for where lanes can read. A handler that can cut a file unparsed yields `Split`.
 
         The stream is at its start. Where `HeldFile.of(stream)` gives a file, a split can refer to a range of it.
         Otherwise a split must carry its bytes.

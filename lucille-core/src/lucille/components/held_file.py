@@ -27,7 +27,10 @@ class HeldFile:
 
     @classmethod
     def of(cls, stream: BinaryIO) -> Self | None:
-        """None for anything but a regular file, while many are held, and on a system other than Linux."""
+        """Holds the file that a stream reads, where that is possible.
+
+        It returns None for anything but a regular file, while many are held, and on a system other than Linux.
+        """
         if not (type(stream) is io.BufferedReader and isinstance(stream.name, str)):
             return None
         path = Path(stream.name).resolve()  # To a lane, /dev/stdin is another file.
@@ -39,7 +42,7 @@ class HeldFile:
         return held
 
     def open(self) -> BinaryIO:
-        """Opens it anew, at its start. Raises OSError."""
+        """Opens the file anew, at its start. Raises OSError."""
         for path in (self.path, self.descriptor_path):
             try:
                 file = Path(path).open("rb")  # noqa: SIM115

@@ -13,7 +13,7 @@ from lucille.document import Document
 
 
 class Upsert(Struct, gc=False):
-    """Writes a document. Change nothing in it, as it may be sent again."""
+    """The operation that writes a document. Change nothing in it, as it may be sent again."""
 
     index: str | None
     """The value of `indexOverrideField`, or else the indexer's `default_index()`."""
@@ -33,7 +33,7 @@ class Upsert(Struct, gc=False):
 
 
 class Delete(Struct, gc=False):
-    """Removes the document with this id. That there is none is no failure."""
+    """The operation that removes the document with this id. That there is none is no failure."""
 
     index: str | None
     id: str
@@ -43,7 +43,7 @@ class Delete(Struct, gc=False):
 
 
 class DeleteByField(Struct, gc=False):
-    """Removes every document that has `value` in `field`, including those that were written just before."""
+    """The operation that removes every document with `value` in `field`, including those written just before."""
 
     index: str | None
     field: str
@@ -102,7 +102,7 @@ class Indexer(LaneComponent):
         """Frees what `start` took. It is called whenever `start` returned, however the run ends."""
 
     def send_to_index(self, operations: Sequence[Operation]) -> Iterable[Failure] | None:
-        """Returns once the operations are written, with a Failure for each that was refused.
+        """Writes the operations, and returns once that is done, with a Failure for each that was refused.
 
         They have one `index` and no id twice, and a DeleteByField comes alone. If the call as a whole fails, raise
         IndexerError. ConnectionError and TimeoutError are retried, and any other OSError ends the run.
@@ -138,7 +138,7 @@ class Indexer(LaneComponent):
         return None
 
     def fingerprint(self) -> str | None:
-        """Those of its settings that shape the documents in the index, or None while they are at their defaults.
+        """A text of the settings that shape the documents in the index, or None while they are at their defaults.
 
         Sync writes everything again when it changes. It is called on an indexer that is not started.
         """

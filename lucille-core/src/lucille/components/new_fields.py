@@ -37,7 +37,10 @@ class NewFields:
         self._known: set[str] = set()
 
     def find(self, operations: Sequence[Operation]) -> list[NewField]:
-        """The same fields are found again until they are given to `remember`, so that a failed call can be retried."""
+        """The fields of these operations that are new.
+
+        The same fields are found again until they are given to `remember`, so that a failed call can be retried.
+        """
         upserts = [operation for operation in operations if isinstance(operation, Upsert)]
         if self._of_children:
             bodies = [child for upsert in upserts for child in upsert.children]
@@ -71,7 +74,7 @@ class NewFields:
 
 
 def _look_like_vectors(name: str, lists: list[list[Any]]) -> bool:
-    """Prices, coordinates and lists of ids do not."""
+    """Whether a field's lists of numbers look like embeddings. Prices, coordinates and lists of ids do not."""
     if not any(isinstance(number, float) for numbers in lists for number in numbers):
         return False
     if _NAME_OF_A_VECTOR.search(str(name)):

@@ -36,4 +36,4 @@ class RateLimiter:
     """Paces a stage's calls. This one, which a stage has without a `rateLimit`, never waits."""
 
     def wait(self) -> None:
-        """Returns when the next call may be made. Any thread may call it."""
+        """Waits until the next call may be made. Any thread may call it."""

@@ -111,7 +111,7 @@ def read_in_parts(split: Split, context: Context) -> Generator[SplitContents, No
 
 
 def _parts_of(split: Split, context: Context) -> Generator[SplitContents, None, None]:
-    """The records are as the split yields them, and may be anything."""
+    """Yields a split's records in parts, unchecked: they are as the split yields them, and may be anything."""
     found: list[Any] = []
     failure, has_changed = None, False
     try:
@@ -138,7 +138,7 @@ def _repeats_an_object(records: list[dict[str, Any] | Rejected]) -> bool:
 
 
 def _are_all_fields(found: list[Any]) -> bool:
-    """Knows the common case without a call for each record."""
+    """Whether the records are all dicts with a text id. That is the common case, and takes no call for each record."""
     if set(map(type, found)) != {dict}:
         return False
     ids = [fields.get(ID) for fields in found]

@@ -78,7 +78,10 @@ class Settings:
 
     @classmethod
     def from_config(cls, block: Mapping[str, Any]) -> Self:
-        """Builds it from a config block, whose keys are in camelCase. Raises ConfigError with every problem."""
+        """Builds the settings from a config block, whose keys are in camelCase.
+
+        Raises ConfigError with every problem.
+        """
         return cls.__new__(cls)._validate(dict(block))
 
     @classmethod
@@ -151,7 +154,10 @@ class Settings:
 
 
 def _build_validator(cls: type[Settings], holders: tuple[type, ...] = ()) -> None:
-    """It is built at first use, to keep imports fast. `holders` are the classes that wait for this one."""
+    """Builds a class's pydantic validator, which is left until first use to keep imports fast.
+
+    `holders` are the classes that wait for this one.
+    """
     # pydantic reuses the schema of a nested block that is built, such as that of every stage's `conditions`.
     for field in cls.__pydantic_fields__.values():
         for block in _blocks_in(field.annotation):

@@ -30,7 +30,10 @@ class TlsSettings(Settings):
             raise ConfigError("needs clientCert", at="clientKey")
 
     def tls_context(self, trusted_pem: str | None = None) -> "ssl.SSLContext":
-        """Reads the files. It trusts `caFile` and `trusted_pem` or, without either, the system's authorities."""
+        """Builds the SSL context, which reads the files.
+
+        It trusts `caFile` and `trusted_pem` or, without either, the system's authorities.
+        """
         import ssl  # Most runs never need it.
 
         try:

@@ -21,7 +21,10 @@ class Tombstones:
 
 @dataclass(frozen=True, kw_only=True)
 class Tracking:
-    """Items are remembered by their versions. Documents are deleted only where the indexer would act on a tombstone."""
+    """A connector's use of the ledger without `sync {}`.
+
+    Items are remembered by their versions. Documents are deleted only where the indexer would act on a tombstone.
+    """
 
     skips_unchanged: bool = True
     """False makes every item count as changed."""

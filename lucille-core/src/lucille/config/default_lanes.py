@@ -9,7 +9,10 @@ from lucille.components.stage import Stage
 
 
 def why_one_lane(stages: Mapping[str, Stage], indexer: Indexer, options: IndexingOptions) -> str | None:
-    """What more lanes could change besides the speed, or None. It completes "Lanes were not added, as ..."."""
+    """Why a pipeline must keep to one lane, or None if more would change only the speed.
+
+    It completes "Lanes were not added, as ...".
+    """
     return next(filter(None, _objections(stages, indexer, options)), None)
 
 

@@ -13,7 +13,7 @@ ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def read_source(config: ConfigLike, overrides: Mapping[str, str] | None = None) -> tuple[hocon.Source, Path | None]:
-    """The resolved values, and the absolute path of their file."""
+    """Reads a config, and returns its resolved values and the absolute path of their file, if they have one."""
     if isinstance(config, Mapping):
         return hocon.from_values(config, overrides), None
     return hocon.load(Path(config), overrides), Path(config).resolve()

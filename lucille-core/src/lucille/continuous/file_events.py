@@ -18,7 +18,10 @@ _RESTART_SECONDS = 5
 
 
 class FileEvents:
-    """Watches from threads of its own. `is_own` says which paths the run itself writes, and so are no news."""
+    """A watch on local files and folders, kept from threads of its own.
+
+    `is_own` says which paths the run itself writes, and so are no news.
+    """
 
     def __init__(self, sources: Sequence[Path], is_own: Callable[[Path], bool]) -> None:
         self._is_own = is_own
@@ -33,7 +36,7 @@ class FileEvents:
         ]
 
     def start(self) -> None:
-        """Returns once a change can no longer be missed."""
+        """Starts watching, and returns once a change can no longer be missed."""
         for thread in self._threads:
             thread.start()
         for ready in self._ready.values():
@@ -73,7 +76,10 @@ class FileEvents:
                 self._closing.wait(_RESTART_SECONDS)
 
     def _watch(self, source: Path) -> None:
-        """Returns if the folder is replaced, as by a mount, since the system goes on watching the old one."""
+        """Notes the changes to one source, until the watch is closed or the folder is replaced, as by a mount.
+
+        It must return then, since the system goes on watching the old folder.
+        """
         # An editor saves a file by replacing it, which only its folder sees.
         folder = source.parent if source.is_file() else source
         identity = _identity_of(folder)

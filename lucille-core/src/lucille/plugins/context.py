@@ -45,7 +45,7 @@ class Blueprint(Generic[C]):
 
     @classmethod
     def parse(cls, kind: type[C], block: Any, environment: Environment) -> Self:
-        """Takes a block with a `class`, or a component."""
+        """The blueprint for a block with a `class`, or for a component."""
         if isinstance(block, kind):
             return cls(type(block), instance=block)
         if not isinstance(block, Mapping):
@@ -78,11 +78,14 @@ class Blueprint(Generic[C]):
         return component
 
     def writing_keys(self) -> list[str]:
-        """Those of its settings under which the component writes somewhere as it reads or processes."""
+        """The keys of the given settings under which the component writes somewhere as it reads or processes."""
         return [key for key in self.cls.keys_marked("writes") if self.block.get(key)]
 
     def read_only(self) -> Self:
-        """For a preview or a plan, which also call neither `pre_execute` nor `post_execute`, and confirm no item."""
+        """A copy without the settings that make the component write.
+
+        It is for a preview or a plan, which also call neither `pre_execute` nor `post_execute`, and confirm no item.
+        """
         writing = self.writing_keys()
         return replace(self, block={key: value for key, value in self.block.items() if key not in writing})
 

@@ -60,7 +60,10 @@ class Environment:
             (self._counters if in_hand is None else in_hand)[name] += amount
 
     def warn(self, text: str) -> bool:
-        """Says whether the warning was taken. None is, unless somebody collects them."""
+        """Adds a warning to those being collected, and says whether it was taken.
+
+        None is, unless somebody collects them.
+        """
         with self._lock:
             if self._warnings is None or len(self._warnings) >= _MOST_WARNINGS:
                 return False

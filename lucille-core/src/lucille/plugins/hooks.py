@@ -45,27 +45,30 @@ class Hooks:
 
     @hookspec
     def lucille_staying_up(self, config: Mapping[str, Any]) -> None:
-        """This process will now make one run after another, until it ends, as under `lucille run --watch`."""
+        """Is called when this process is about to make one run after another, as under `lucille run --watch`.
+
+        It then does so until it ends.
+        """
 
     @hookspec
     def lucille_run_started(self, run_id: str, config: Mapping[str, Any]) -> None:
-        """The config is valid, and the first connector is about to run."""
+        """Is called once the config is valid, and the first connector is about to run."""
 
     @hookspec
     def lucille_run_progress(self, run_id: str, connector: "ConnectorResult") -> None:
-        """The counts of the running connector so far. It is called a few times a second."""
+        """Is called a few times a second, with the counts of the running connector so far."""
 
     @hookspec
     def lucille_document_failed(self, run_id: str, failure: "FailedDocument") -> None:
-        """A document has failed, and is a dead letter."""
+        """Is called when a document has failed, and is a dead letter."""
 
     @hookspec
     def lucille_run_finished(self, result: "RunResult", config: Mapping[str, Any]) -> None:
-        """The run is over, however it ended."""
+        """Is called when the run is over, however it ended."""
 
     @hookspec
     def lucille_service_started(self, role: str, counts: "ConnectorResult", config: Mapping[str, Any]) -> None:
-        """This process is now a `worker`, `indexer` or `worker-indexer`, until it ends.
+        """Is called when this process becomes a `worker`, `indexer` or `worker-indexer`, which it is until it ends.
 
         `counts` has the name of the pipeline, and is kept up to date from another thread.
         """
@@ -80,7 +83,7 @@ class HookCaller:
             self._manager.register(_guarded_copy(plugin, self._manager))
 
     def __call__(self, name: str, **arguments: Any) -> list[Any]:
-        """The results that are not None, in the order of the calls."""
+        """Calls a hook, and returns the results that are not None, in the order of the calls."""
         return getattr(self._manager.hook, name)(**arguments) or []
 
 
@@ -174,7 +177,10 @@ class _Guard:
         return results if answer is None else [*results, answer]
 
     def _result_of(self, error: BaseException) -> ConfigError | None:
-        """A check that raises ConfigError has given its answer. Any other error is reported."""
+        """What a hook that raised counts as having returned.
+
+        A check that raises ConfigError has given its answer. Any other error is reported, and gives None.
+        """
         if isinstance(error, ConfigError) and self._hook == "lucille_check_config":
             return error
         self._has_failed = True
@@ -193,7 +199,7 @@ def _finish(wrapper: Generator[None, Any, Any], hook: str, results: list[Any]) -
 
 
 def _checked(hook: str, result: Any) -> Any:
-    """Raises TypeError for a result that the hook's caller could not use."""
+    """A hook's result, checked. Raises TypeError for one that the hook's caller could not use."""
     if result is None:
         return None
     if hook == "lucille_commands":

@@ -88,7 +88,7 @@ class Bookkeeper:
         threading.Thread(target=self._run, args=[sync], name="lucille-bookkeeper", daemon=True).start()
 
     def catch_up(self) -> None:
-        """Returns once all events so far are booked. Raises RunStopped if that has failed."""
+        """Waits until all events so far are booked. Raises RunStopped if that has failed."""
         self._events.put(booked := threading.Event())
         while not booked.wait(LINGER_SECONDS) and not self._has_ended.is_set():
             pass
@@ -110,9 +110,8 @@ class Bookkeeper:
 
     def forget_old_rejections(self) -> None:
         """Deletes the dead letters of records that earlier runs could not read, if this run's listing was complete.
-        After a whole listing, each such record has been rejected again, or is gone.
 
-        After a whole listing, a record that earlier runs could not read has been rejected again, or is gone.
+        After a whole listing, each such record has been rejected again, or is gone.
         """
         if self._letters is not None and self._listing_is_complete:
             self._letters.clear_old_rejections(self._result.name)

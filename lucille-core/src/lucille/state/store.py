@@ -37,10 +37,10 @@ class StateStore(ABC):
 
     @abstractmethod
     def transaction(self, *, durable: bool = True) -> AbstractContextManager[Sql]:
-        """Opens a transaction, which commits when the block ends, and rolls back if it raises. The database is created
-        if need be.
+        """Opens a transaction, creating the database if need be. It commits when the block ends.
 
-        One that is not `durable` may be lost to a power cut, until a later one is.
+        It rolls back if the block raises. One that is not `durable` may be lost to a power cut, until a later
+        one is.
         """
 
     @abstractmethod

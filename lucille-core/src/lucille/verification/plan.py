@@ -85,7 +85,7 @@ class _Planner:
         raise AssertionError("without lanes the publisher unpacks")
 
     def note(self, note: Any) -> None:
-        """Items need no accounting here."""
+        """Does nothing, as a plan needs no accounting of items."""
 
 
 DELETED_BY_CONNECTOR = "its connector deletes it"
@@ -111,7 +111,10 @@ def plan_config(config: RunConfig, options: RunOptions, on_step: Callable[[Step]
 def plan_connector(
     session: Session, config: ConnectorConfig, on_step: Callable[[Step], None], *, from_start: bool = False
 ) -> Plan:
-    """With `from_start`, the connector is not given its cursor, and so reads its whole source."""
+    """Works out what a run would process and delete for one connector.
+
+    With `from_start`, the connector is not given its cursor, and so reads its whole source.
+    """
     assert session.sync is not None
     connector = config.blueprint.read_only().build(session.environment, name=config.name)
     with ExitStack() as stack:

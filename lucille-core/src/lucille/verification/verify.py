@@ -150,7 +150,10 @@ class Verifier:
 
 @contextmanager
 def open_verifier(config: RunConfig) -> Iterator[Verifier]:
-    """Raises ConfigError for a config that cannot be verified."""
+    """Gives a config's verifier, and holds its job meanwhile.
+
+    Raises ConfigError for a config that cannot be verified.
+    """
     with ExitStack() as locks, looking_at(config, RunOptions()) as session:
         connectors = [each.blueprint.build(session.environment, name=each.name) for each in config.connectors]
         if not any(each.sync and each.pipeline for each in connectors):

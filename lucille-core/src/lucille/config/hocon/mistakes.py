@@ -25,7 +25,10 @@ def _open_brackets(text: str) -> list[int]:
 
 
 def explain(text: str, stop: int, key: range | None) -> tuple[str, int]:
-    """A message, and the position to blame. `key` is where the last key was read, if no value followed it."""
+    """A message that says why the parser stopped, and the position to blame.
+
+    `key` is where the last key was read, if no value followed it.
+    """
     found = text[stop : stop + 1]
     if found == '"' and not re.compile(QUOTED).match(text, stop):
         return UNCLOSED_QUOTE, stop

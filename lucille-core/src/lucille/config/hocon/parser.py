@@ -44,7 +44,10 @@ def parse(text: str, name: str) -> tuple[Block, list[Include]]:
 
 
 class _Parser:
-    """A recursive descent. Each rule starts at the first character of what it reads, and stops after the last."""
+    """A recursive descent parser of HOCON.
+
+    Each rule starts at the first character of what it reads, and stops after the last.
+    """
 
     def __init__(self, text: str, name: str) -> None:
         self.includes: list[Include] = []

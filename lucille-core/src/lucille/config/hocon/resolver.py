@@ -75,7 +75,7 @@ class _Resolver:
         return value.value if value else None
 
     def result(self, stack: Stack, count: int | None = None) -> Result:
-        """What the first `count` definitions come to; by default, all."""
+        """The value that the first `count` definitions of a key come to; by default, all."""
         count = len(stack.definitions) if count is None else count
         if count not in stack.results:
             if count in stack.in_progress:
@@ -113,7 +113,7 @@ class _Resolver:
         return Result(self._merge(objects[::-1], stack.path), origin) if objects else UNSET
 
     def _from_top(self, stack: Stack, count: int) -> Iterator[Result]:
-        """Each definition that sets something, newest first."""
+        """Yields the result of each definition that sets something, newest first."""
         for index in reversed(range(count)):
             definition = stack.definitions[index]
             if known := stack.results.get(index + 1):
@@ -189,7 +189,7 @@ class _Resolver:
         return Object({key: Stack((*path, key), [stack]) for key, stack in value.fields.items()}, value.sealed)
 
     def _append(self, stack: Stack, index: int, origin: Origin | None) -> Value:
-        """Takes a whole run of `+=` at once."""
+        """The list that a key holds after a whole run of `+=`, which is taken at once."""
         added = []
         scope = Scope((), {})
         while index >= 0 and isinstance(last := stack.definitions[index], Definition) and isinstance(last.node, Append):

@@ -80,7 +80,7 @@ class StageRunner(ABC):
 
 
 class SerialRunner(StageRunner):
-    """The runner of a stage that is called once at a time.
+    """The runner of a stage whose calls are made one at a time.
 
     Its loops run for every document and every stage, and are written for speed.
     """

@@ -63,7 +63,7 @@ class _ItemBlock:
 
 
 class SetUpPublisher(Publisher):
-    """The base of every publisher, which can only open items and wait.
+    """The base of every publisher. By itself, it can only open items and wait.
 
     A connector without a pipeline gets no more than this.
     """
