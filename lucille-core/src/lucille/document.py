@@ -294,11 +294,11 @@ class Document:
         return bool(self.fields.get(SKIPPED))
 
     def drop(self, dropped: bool = True) -> None:
-        """No later stage sees the document, and it is not indexed."""
+        """Marks the document as dropped: no later stage sees it, and it is not indexed."""
         self._flag(DROPPED, dropped)
 
     def skip(self, skipped: bool = True) -> None:
-        """No later stage sees the document, but it is indexed."""
+        """Marks the document as skipped: no later stage sees it, but it is indexed."""
         self._flag(SKIPPED, skipped)
 
     def _flag(self, name: str, on: bool) -> None:

@@ -27,7 +27,10 @@ def copy_value(value: Any) -> Any:
 
 
 def are_same(old: Any, new: Any) -> bool:
-    """Unlike `==`, it tells 1 from 1.0 and from true, and copes with NaN and with arrays."""
+    """Whether two values are the same.
+
+    Unlike `==`, it tells 1 from 1.0 and from true, and copes with NaN and with arrays.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(are_same(old[key], new[key]) for key in old)
     if isinstance(old, list) and isinstance(new, list):

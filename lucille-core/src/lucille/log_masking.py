@@ -33,7 +33,7 @@ def masking_logs(scrub: Callable[[str], str]) -> Iterator[None]:
 
 @contextmanager
 def muting_logs() -> Iterator[None]:
-    """Drops what this thread logs to those loggers, for work that is done a second time."""
+    """Drops what this thread logs to the masked loggers until the block ends, for work that is done a second time."""
     token = _is_muted.set(True)
     try:
         yield

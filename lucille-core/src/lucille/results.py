@@ -91,7 +91,7 @@ class RunResult:
 
     @property
     def status(self) -> Literal["success", "partial", "failure"]:
-        """`failure` if the run did not finish, `partial` if it did with a failed document or a problem."""
+        """The run's status: `failure` if it did not finish, `partial` if it did with a failed document or a problem."""
         if self.error is not None:
             return "failure"
         return "partial" if self.failed or self.problems else "success"

@@ -98,7 +98,10 @@ def _ends_inside_password(start_of_url: str) -> bool:
 
 
 def _starts_with_host(text: str) -> bool:
-    """Whether an @ further on belongs to the path. In `me:12/34@host` it does not, though 12 could be a port."""
+    """Whether what follows a scheme starts with a host, so that an @ further on belongs to the path.
+
+    `me:12/34@host` does not, though 12 could be a port.
+    """
     found = _HOST_AND_PORT.fullmatch(text.partition("/")[0])
     if found is None:
         return False

@@ -45,7 +45,10 @@ class Permissions:
         self._account = functools.cache(system.user_account)
 
     def readers(self, path: str) -> tuple[str, ...]:
-        """`everyone`, or else the users who can read the file and the groups whose members all can. Raises OSError."""
+        """The readers of a file: `everyone`, or else the users who can read it and the groups whose members all can.
+
+        Raises OSError.
+        """
         status = os.lstat(path)
         rules = self._folder_rules(os.path.dirname(path))  # noqa: PTH120 - it is quicker, and each file comes here
         if stat.S_ISLNK(status.st_mode):
@@ -87,7 +90,10 @@ class Permissions:
         return any(verdicts) if verdicts else rule.others
 
     def _group_passes(self, gid: int, rules: Iterable[_Rule]) -> bool:
-        """Whether each member passes, whichever other groups they are in. Members cannot be listed reliably."""
+        """Whether each member of a group passes the rules, whichever other groups they are in.
+
+        Members cannot be listed reliably.
+        """
         for rule in rules:
             if (gid, True) not in rule.groups and not rule.allows_any_group:
                 return False

@@ -9,7 +9,7 @@ from lucille.url_masking import mask_urls
 
 
 def name_item(key: str) -> str:
-    """A local file by its path, from the working directory if it is below that."""
+    """An item's name for a person. A local file goes by its path, from the working directory if it is below that."""
     if not key.startswith("file:"):
         return mask_urls(key)
     path = Path(to_path(key))
@@ -17,7 +17,10 @@ def name_item(key: str) -> str:
 
 
 def name_document(doc_id: str, item: str | None) -> str:
-    """A file's own document by the file's path, as its id is only a hash of that. Any other by its id and its item."""
+    """A document's name for a person: its id and its item.
+
+    A file's own document goes by the file's path alone, as its id is only a hash of that.
+    """
     if item is None or item == doc_id:
         return printable(mask_urls(doc_id))
     if doc_id.endswith(hashlib.md5(item.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()):

@@ -16,7 +16,7 @@ _MOST_SPARES = 8
 
 
 def prepare_lanes(values: Mapping[str, Any]) -> None:
-    """Call it before the config is validated, so that the spares have no code of a plugin's or of the user's.
+    """Forks the spare processes. Call it before validation, so that they have no code of a plugin's or of the user's.
 
     The core's own classes that the config names are loaded first, which each lane would otherwise do again.
     """

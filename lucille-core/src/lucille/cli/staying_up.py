@@ -45,7 +45,10 @@ def stay_up(
     verbose: int,
     quiet: bool,
 ) -> None:
-    """Prints the first run's summary, and logs a line for each later run that did anything. A signal ends it."""
+    """Runs a config again and again, until a signal ends that.
+
+    It prints the first run's summary, and logs a line for each later run that did anything.
+    """
     interval = None if every is None else _seconds(every)
     set_up_logging(config, options.run_id, -1 if quiet else verbose)
     guard_programs()

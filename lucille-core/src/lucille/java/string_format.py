@@ -24,7 +24,7 @@ class StringFormat(FromText):
         self._template = re.sub(r"%(?:([0-9]+)\$)?([-#+ 0,(<]*)([0-9]*)(?:\.([0-9]+))?(.?)", self._translate, source)
 
     def format(self, args: Sequence[str]) -> str:
-        """Raises ValueError if there are too few arguments. Spare ones are ignored."""
+        """Fills in the format. Raises ValueError if there are too few arguments. Spare ones are ignored."""
         if len(args) < self.argument_count:
             raise ValueError(f'the format "{self}" needs {self.argument_count} values, but gets {len(args)}')
         texts = [args[index][:limit].upper() if upper else args[index][:limit] for index, upper, limit in self._slots]

@@ -24,7 +24,7 @@ def is_blank(text: str) -> bool:
 
 
 def format_double(number: float) -> str:
-    """`5.0`, `19.9`, `1.0E7`, `1.25E-4`, `NaN`, `-Infinity`."""
+    """A float as Java spells it: `5.0`, `19.9`, `1.0E7`, `1.25E-4`, `NaN`, `-Infinity`."""
     if math.isnan(number):
         return "NaN"
     if math.isinf(number):
@@ -52,7 +52,7 @@ def to_float32(number: float) -> float:
 
 
 def format_instant(moment: datetime, nanosecond: int | None = None) -> str:
-    """`2024-03-09T14:05:00Z`, with 0, 3, 6 or 9 fraction digits. A naive datetime is taken as UTC.
+    """An instant as text: `2024-03-09T14:05:00Z`, with 0, 3, 6 or 9 fraction digits. A naive datetime is taken as UTC.
 
     `nanosecond` replaces the datetime's own fraction, for sources that are finer than a microsecond.
     """

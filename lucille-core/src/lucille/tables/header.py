@@ -115,7 +115,7 @@ def refuse_record(header: SampleRow, below: Sequence[SampleRow]) -> None:
 
 
 def _number_form(cell: str) -> str:
-    """What tells a date or a time from an amount."""
+    """A number without its digits, points, commas and leading signs: what tells a date or a time from an amount."""
     return re.sub(r"^\D+|[0-9.,]", "", cell)
 
 
@@ -161,7 +161,7 @@ def _skip_wide_notes(rows: Sequence[SampleRow], start: int, most: int) -> int:
 
 
 def _header_score(row: SampleRow, below: Sequence[SampleRow]) -> int:
-    """Above 0 if a row looks like a header, and below 0 if it looks like one more record."""
+    """A score that is above 0 if a row looks like a header, and below 0 if it looks like one more record."""
     score = _common_names(row)
     records = [each.cells for each in below if len(each.cells) == len(row.cells)]
     for position, cell in enumerate(row.cells):

@@ -93,7 +93,7 @@ class RowMapper:
         return fields
 
     def text_rows(self, rows: list[list[str]], first_number: int) -> list[dict[str, Any]] | None:
-        """The same for consecutive rows, or None if one of them has no id."""
+        """The `text_fields` of each of some consecutive rows, or None if one of them has no id."""
         names, number_field, start = self._names, self._number_field, self.id_start
         numbers = range(first_number, first_number + len(rows))
         if not self._id_columns:

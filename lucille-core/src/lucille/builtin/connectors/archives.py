@@ -83,7 +83,10 @@ def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Binar
 
 
 def _zip_name(member: zipfile.ZipInfo) -> str:
-    """Many tools write UTF-8 without saying so, which zipfile then reads as code page 437."""
+    """A zip entry's name, read as UTF-8 where it can be.
+
+    Many tools write UTF-8 without saying so, which zipfile then reads as code page 437.
+    """
     if not member.flag_bits & _UTF8_FLAG:
         with suppress(UnicodeError):
             return member.orig_filename.encode("cp437").decode()
@@ -103,7 +106,10 @@ def _zip_time_ns(member: zipfile.ZipInfo) -> int:
 
 
 class _CheckedHeader(tarfile.TarInfo):
-    """tarfile takes a damaged header for the end of the archive, which would lose the later entries unseen."""
+    """A tar header whose damage is an error.
+
+    tarfile takes a damaged header for the end of the archive, which would lose the later entries unseen.
+    """
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:

@@ -55,7 +55,10 @@ class CSVConnector(Connector, CSVOptions):
             publisher.listing_complete()
 
     def _claim_ids(self) -> None:
-        """Under sync the handler never sees an unchanged file, whose ids another connector's file must not take."""
+        """Claims the ids that the file's rows get from its name.
+
+        Under sync the handler never sees an unchanged file, whose ids another connector's file must not take.
+        """
         try:
             self._handler.claim_ids(self.path)
         except LucilleError as error:

@@ -273,7 +273,10 @@ class FileConnector(ReadsFiles, Connector):
         return self._claim_ids(publisher, file) and publisher.skip_if_unchanged(file.uri, self._version(file))
 
     def _claim_ids(self, publisher: Publisher, file: FileInfo) -> bool:
-        """Keeps a file that may not be read from losing its records' ids to a namesake. False if it has lost them."""
+        """Claims the ids that a file's records get from its name, and returns False if a namesake has them.
+
+        So a file that may not be read in this run does not lose them.
+        """
         if not self.file_handlers:
             return True
         if not self._reader.is_packed(file.name):
@@ -302,7 +305,7 @@ class FileConnector(ReadsFiles, Connector):
                 item.remember({"claimants": reading.claimants, "readers": readers})
 
     def _stays_unchanged(self, publisher: Publisher, item: Item, file: FileInfo, wait_for_turn: _Wait) -> bool:
-        """False if an earlier file brings one of its ids."""
+        """Whether a file is still unchanged when its turn comes. It is not if an earlier file brings one of its ids."""
         if self._splits:
             self._splits.end_streak()
         if wait_for_turn:
@@ -310,7 +313,7 @@ class FileConnector(ReadsFiles, Connector):
         return not item.changed and self._claim_ids(publisher, file)
 
     def _leave_to_lanes(self, publisher: Publisher, file: FileInfo, wait_for_turn: _Wait) -> bool:
-        """Publishes the file as a split, or says that it has not."""
+        """Publishes the file as a split if it can, and says whether it did."""
         if (split := self._split_of(publisher, file)) is None:
             return False
         if wait_for_turn:

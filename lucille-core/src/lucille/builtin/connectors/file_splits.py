@@ -35,7 +35,10 @@ _Records = Iterator[Document | dict[str, Any] | Rejected]
 
 @dataclass(frozen=True, kw_only=True)
 class _WholeFile(Split):
-    """It fails under the id of the file's document, as a file that the connector reads does."""
+    """The split of one whole file.
+
+    It fails under the id of the file's document, as a file that the connector reads does.
+    """
 
     file: FileInfo
     held: HeldFile | None
@@ -106,7 +109,7 @@ class FileSplits:
         self._seeds = random.SystemRandom()
 
     def split_of(self, file: FileInfo) -> Split | None:
-        """None leaves the file to the connector."""
+        """The split for a file, or None to leave the file to the connector."""
         if not self._pays(file):
             self.end_streak()
             return None
@@ -131,7 +134,10 @@ class FileSplits:
         self._streak = 0
 
     def _hold(self, file: FileInfo) -> HeldFile | None:
-        """A file that cannot be opened, or is no longer the one that was listed, is left for the lane to explain."""
+        """Holds a local file open for its lane, if it can.
+
+        A file that cannot be opened, or is no longer the one that was listed, is left for the lane to explain.
+        """
         if not file.uri.startswith("file:"):
             return None
         with suppress(OSError, LucilleError), self._storage.open(file.uri) as stream:

@@ -33,13 +33,16 @@ class FileReference(msgspec.Struct, rename="camel"):
         return [self.size, self.modified_ns, self.tag]
 
     def outline(self) -> dict[str, Any]:
-        """Its document for sync to hash, with its version in place of its content."""
+        """The file's document for sync to hash, with the file's version in place of its content."""
         return self.document | {CONTENT: self.version}
 
 
 @dataclass(frozen=True, kw_only=True)
 class HandedFile(Split):
-    """A reference, with the settings of the process that follows it. Nothing in the reference is trusted."""
+    """The split of a file that another process has listed: its reference, with the settings of the one that loads it.
+
+    Nothing in the reference is trusted.
+    """
 
     reference: FileReference
     scope: FileScope

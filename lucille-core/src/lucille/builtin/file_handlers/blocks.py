@@ -25,7 +25,10 @@ class Block(NamedTuple):
 
 
 def reads_as(handler: FileHandler, base: type[FileHandler]) -> bool:
-    """False for a subclass that wants to see each record, which it would not if the lanes read them."""
+    """Whether a handler reads records as its base class does.
+
+    A subclass that does not wants to see each record, which it would not if the lanes read them.
+    """
     return type(handler).read is base.read and type(handler).read_packed is base.read_packed
 
 
@@ -47,7 +50,10 @@ def decode_lines(data: bytes) -> list[str]:
 
 
 def read_blocks(pieces: Iterator[bytes], encoding: str) -> Iterator[Block | LongLine]:
-    """Raises LucilleError where the bytes are not text in that encoding."""
+    """Yields a file's text in blocks of whole lines.
+
+    Raises LucilleError where the bytes are not text in that encoding.
+    """
     first = next(pieces, b"")
     is_utf8 = codecs.lookup(encoding).name == "utf-8" and not first.startswith((codecs.BOM_LE, codecs.BOM_BE))
     if is_utf8 and (offset := first.rfind(b"\n") + 1):

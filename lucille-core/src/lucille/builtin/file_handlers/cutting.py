@@ -51,7 +51,7 @@ class Part:
     data: bytes = b""
 
     def read(self, source: str) -> bytes:
-        """Raises SourceChanged if the file no longer has these bytes. One that has only grown still does."""
+        """The part's bytes. Raises SourceChanged if the file no longer has them. One that has only grown still does."""
         if self.file is None:
             return self.data
         with self.file.open() as stream:
@@ -91,7 +91,7 @@ class Cutter:
             yield _as_text(block)
 
     def parts(self, new_counter: Callable[[], LineCounter], context: Context) -> Iterator[Part]:
-        """Call it where a record ends with its block. It stops before the next block that must go as text."""
+        """Yields the next parts, up to a block that must go as text. Call it where a record ends with its block."""
         while not self._uncut:
             if self._file is not None and not self._has_asked_lanes and (offset := self._next_offset()) is not None:
                 self._has_asked_lanes = True
@@ -101,7 +101,10 @@ class Cutter:
             yield part
 
     def cut(self, counter: LineCounter) -> Part | None:
-        """The next blocks, up to the end of a record. If none ends in time, they are all left to go as text."""
+        """Makes a part of the next blocks, up to the end of a record.
+
+        If none ends in time, they are all left to go as text.
+        """
         blocks: list[Block] = []
         size = values = 0
         while (block := self._next()) is not None:
@@ -129,7 +132,10 @@ class Cutter:
     def _cut_in_lanes(
         self, file: HeldFile, offset: int, new_counter: Callable[[], LineCounter], context: Context
     ) -> Iterator[Part]:
-        """Each lane takes it that its stretch starts with a record. The stretch before shows whether that is so."""
+        """Yields the parts from an offset on, which the lanes find, a stretch each.
+
+        Each lane takes it that its stretch starts with a record. The stretch before shows whether that is so.
+        """
         size = os.fstat(self._stream.fileno()).st_size
         cut = partial(_cut_stretch, file, new_counter)
         stretches = [_Stretch(*each) for each in pairwise([*range(offset, size, STRETCH_BYTES), size])]
@@ -153,7 +159,10 @@ class Cutter:
         return block.offset if isinstance(block, Block) else None
 
     def _next(self) -> Block | LongLine | Exception | None:
-        """An error is a value here, so that the records before it are still published."""
+        """The next block, or the error from reading it.
+
+        An error is a value here, so that the records before it are still published.
+        """
         if self._given_back:
             return self._given_back.popleft()
         try:

@@ -37,7 +37,10 @@ class RecordParser:
     def parse(
         self, texts: Iterable[tuple[int, str | None]], source: str, count: Count
     ) -> Iterator[Document | Rejected]:
-        """Each text comes with its first line, and is None if it is too long."""
+        """Yields a document or a rejection for each record in the texts.
+
+        Each text comes with its first line, and is None if it is too long.
+        """
         to_document = self._to_document
         last_line = failures_on_line = 0
         for line, text in texts:

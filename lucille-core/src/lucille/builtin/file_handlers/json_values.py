@@ -145,7 +145,7 @@ class ValueSplitter:
         return self._find_end_by_brackets()
 
     def _find_end_by_brackets(self) -> int | None:
-        """A malformed value ends where its brackets close or, at the latest, where a line starts as it did."""
+        """Where a malformed value ends: where its brackets close or, at the latest, where a line starts as it did."""
         next_record, depth = f"\n{self._indent}{{", 0
         for token in _TOKEN.finditer(self._text, self._position):
             mark = token[0][0]

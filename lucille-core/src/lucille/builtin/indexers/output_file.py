@@ -22,7 +22,7 @@ def partial_path(path: Path) -> Path:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it is a device, a pipe or a descriptor, which can be written to but not replaced."""
+    """Whether a path is a device, a pipe or a descriptor, which can be written to but not replaced."""
     return names_a_descriptor(path) or (path.exists() and not path.is_file())
 
 

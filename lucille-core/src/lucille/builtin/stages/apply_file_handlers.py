@@ -51,7 +51,10 @@ class ApplyFileHandlers(ReadsFiles, Stage):
         return repr(self._handlers.fingerprints())
 
     def _claim_ids(self, handler: FileHandler, path: str) -> None:
-        """A handler knows only the files of its own process, so the lanes note their claims in a folder."""
+        """Claims the ids that a file's records get from its name, across all lanes.
+
+        A handler knows only the files of its own process, so the lanes note their claims in a folder.
+        """
         if self.context.lanes > 1 and (stem := handler.id_stem(path)) is not None:
             from filelock import FileLock
 

@@ -36,7 +36,10 @@ class Base64Decode(Stage):
 
 
 def _decode(text: str) -> bytes:
-    """Padding ends a part, and more parts may follow, as where each line was encoded on its own."""
+    """Decodes base64 text.
+
+    Padding ends a part, and more parts may follow, as where each line was encoded on its own.
+    """
     return b"".join(map(_decode_part, _DATA_URI_START.sub("", text).split("=")))
 
 

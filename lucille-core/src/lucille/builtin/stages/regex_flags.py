@@ -17,7 +17,7 @@ class RegexFlags(Settings):
     """Takes the regex as plain text."""
 
     def compile(self, regex: str, *, at: tuple[str | int, ...]) -> Pattern:
-        """`at` is the setting to blame for a bad regex."""
+        """Compiles a regex with these flags. `at` is the setting to blame for a bad regex."""
         try:
             return Pattern(
                 regex, ignore_case=self.ignore_case, multiline=self.multiline, dotall=self.dotall, literal=self.literal

@@ -38,5 +38,5 @@ class SetStaticValues(Stage):
 
 
 def _whole_as_integer(value: Any) -> Any:
-    """To HOCON, `2.0` is the integer 2, as far as 64 bits reach."""
+    """A whole float as an integer, as to HOCON `2.0` is the integer 2, as far as 64 bits reach."""
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value

@@ -107,7 +107,10 @@ def _ending(trace: Trace) -> str:
 
 
 def _aligned(rows: list[tuple[str, str, str]]) -> Iterator[str]:
-    """Each row is a mark, a field's name and a text. A name that has space at an end is quoted, to show that."""
+    """Yields rows as aligned, coloured lines.
+
+    Each row is a mark, a field's name and a text. A name that has space at an end is quoted, to show that.
+    """
     names = [printable(name if name and name == name.strip() else f'"{name}"') for _, name, _ in rows]
     width = min(max(map(len, names), default=0), _WIDEST_NAME)
     for (mark, _, text), name in zip(rows, names, strict=True):

@@ -41,7 +41,10 @@ class Sample(Publisher):
         self._stopped = False
 
     def take_from(self, connector: Connector) -> None:
-        """The connector has a thread of its own, so that a signal ends the wait for a silent stream."""
+        """Runs a connector until the sample is taken.
+
+        The connector has a thread of its own, so that a signal ends the wait for a silent stream.
+        """
         self.context, self._collapses = connector.context, connector.collapse
         reader = threading.Thread(target=self._read, args=[connector], name="lucille-connector", daemon=True)
         reader.start()

@@ -68,7 +68,7 @@ class Trace:
         return any(step.error is not None for step in self.steps)
 
     def all_steps(self) -> Iterator[Step]:
-        """Its own, and those of the children that were followed."""
+        """The document's own steps, and those of the children that were followed."""
         for step in self.steps:
             yield step
             for child in step.followed:
@@ -86,7 +86,7 @@ class StartedStage:
         self._tests = [(condition, condition.compile(self._stage.context)) for condition in self._stage.conditions]
 
     def apply(self, doc: Document) -> tuple[Step, list[Document]]:
-        """Changes the document. Returns the step, and the first of the children."""
+        """Takes a document through the stage, which changes it. Returns the step, and the first of the children."""
         before = doc.to_dict()
         receipt = Receipt(0, stages=[StageResult(runner.name) for runner in self._stages.runners])
         metrics = receipt.stages[self._index]

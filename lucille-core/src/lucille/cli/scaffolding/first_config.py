@@ -48,7 +48,10 @@ class FirstConfig:
 
     @classmethod
     def for_survey(cls, found: Survey, wishes: Wishes) -> "FirstConfig":
-        """Files of records get a connector for each layout. Two more take the rest, and whatever comes later."""
+        """The config for the files that a survey found.
+
+        Files of records get a connector for each layout. Two more take the rest, and whatever comes later.
+        """
         rest = _Rest(found)
         names, groups = Names(DOCUMENTS, TABLES), group_by_layout(found)
         sources = [record_source(files, rest.take_group(files), names, wishes, len(groups) > 1) for files in groups]
@@ -98,7 +101,10 @@ class _Rest:
         self._taken_extensions: set[str] = set()
 
     def take_group(self, files: list[File]) -> Selection:
-        """A later CSV file may have other columns, so a few are taken by name. Others are taken by their extensions."""
+        """Takes the files of one layout, and returns the selection that finds them.
+
+        A later CSV file may have other columns, so a few are taken by name. Others are taken by their extensions.
+        """
         chosen = set(files)
         extensions = sorted({file.extension for file in files})
         self.files = [file for file in self.files if file not in chosen]

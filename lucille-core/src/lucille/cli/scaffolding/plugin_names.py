@@ -23,7 +23,10 @@ class PluginNames:
 
     @classmethod
     def parse(cls, name: str, kind: str) -> Self:
-        """Takes `reading-time`, `ReadingTime` and `lucille_reading_time` alike. Raises ValueError for an unfit name."""
+        """The names for a plugin, from `reading-time`, `ReadingTime` or `lucille_reading_time` alike.
+
+        Raises ValueError for an unfit name.
+        """
         words = [word[0].upper() + word[1:] for word in re.findall(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+", name)]
         words = words[1:] if words[:1] == ["Lucille"] else words
         words = words[:-1] if words[-1:] == [kind.capitalize()] else words

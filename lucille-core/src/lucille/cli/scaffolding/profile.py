@@ -93,7 +93,7 @@ class Profile:
 
 
 def profile(files: Sequence[File], encoding: str | None) -> Profile:
-    """Each file gets an equal share of what is left of the sample."""
+    """Profiles a sample of the files' records. Each file gets an equal share of what is left of the sample."""
     found, values = Profile(), 0
     for position, file in enumerate(files):
         limit = values + (_MOST_VALUES - values) // (len(files) - position)

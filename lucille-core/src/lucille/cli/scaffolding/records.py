@@ -34,7 +34,10 @@ def read_records(file: File, encoding: str | None) -> Iterator[dict[str, Any] | 
 
 
 def _object_without_id(record: Rejected) -> dict[str, Any] | Rejected:
-    """The handler rejects a record that has no `id`, but which fields make its id is what is to be found out."""
+    """The fields of a JSON record that was rejected for having no `id`, or else the rejection.
+
+    The handler rejects such a record, but which fields make its id is what is to be found out.
+    """
     try:
         fields = json.loads(record.content or "")
     except (ValueError, RecursionError):

@@ -50,13 +50,13 @@ class File:
 
     @property
     def extension(self) -> str:
-        """In lower case, without the first dot: `csv`, `csv.gz`, or nothing."""
+        """The file's extension in lower case, without the first dot: `csv`, `csv.gz`, or nothing."""
         inner = Path(self.path.stem).suffix if self.is_compressed else ""
         return (inner + self.path.suffix).lower().removeprefix(".")
 
     @property
     def format(self) -> str:
-        """The extension of what it holds."""
+        """The extension of what the file holds, which leaves out any `.gz`."""
         return self.extension.removesuffix(".gz")
 
     def open(self) -> BinaryIO:
@@ -78,7 +78,10 @@ class Survey:
 
 
 def survey(root: Path, written: Collection[Path], encoding: str | None = None) -> Survey:
-    """`written` are the files that must not be read back, whether or not they are there yet."""
+    """Finds the files at or below `root`, and the kind of each.
+
+    `written` are the files that must not be read back, whether or not they are there yet.
+    """
     found = Survey(root, encoding)
     if not root.is_dir():
         _add(found, root)

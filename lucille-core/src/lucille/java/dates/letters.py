@@ -44,7 +44,7 @@ class Element(NamedTuple):
 
 
 def element(letter: str, count: int) -> Element:
-    """Raises ValueError for letters that mean nothing."""
+    """The element for a run of one letter. Raises ValueError for letters that mean nothing."""
     if letter in _UNSUPPORTED:
         raise ValueError(f'the letter "{letter}" is not supported')
     if found := _number(letter, count) or _name(letter, count) or _zone(letter, count):
@@ -73,14 +73,17 @@ def _number(letter: str, count: int) -> Element | None:
 
 
 def _full_year(digits: str) -> int:
-    """Refuses `24`, which hardly means the year 24."""
+    """The year that three or more digits give. It refuses `24`, which hardly means the year 24."""
     if len(digits) < 3:
         raise ValueError
     return int(digits)
 
 
 def _exactly(width: int) -> Callable[[str], int]:
-    """Java takes all the digits of a year, and then refuses it if there are too many."""
+    """A converter for a year of at most `width` digits.
+
+    Java takes all the digits of a year, and then refuses it if there are too many.
+    """
 
     def convert(digits: str) -> int:
         if len(digits) > width:

@@ -32,7 +32,7 @@ def has_time(fields: Collection[str]) -> bool:
 
 
 def resolve_date(fields: Fields) -> date:
-    """Month and day default to the first."""
+    """The date that the fields give. Month and day default to the first."""
     if "year" in fields and "day_of_year" in fields and "day" not in fields:
         day = date(fields["year"], 1, 1) + timedelta(fields["day_of_year"] - 1)
     elif "week_year" in fields and "week" in fields and "day" not in fields:
@@ -51,7 +51,10 @@ def resolve_date(fields: Fields) -> date:
 
 
 def resolve_time(fields: Fields) -> int:
-    """Nanoseconds since midnight. Missing parts are 0, and 24:00 ends the day."""
+    """The time of day that the fields give, in nanoseconds since midnight.
+
+    Missing parts are 0, and 24:00 ends the day.
+    """
     if "nanosecond_of_day" in fields or "millisecond_of_day" in fields:
         time = fields.get("nanosecond_of_day") or fields.get("millisecond_of_day", 0) * 10**6
     else:
@@ -81,7 +84,10 @@ def _resolve_hour(fields: Fields) -> int:
 
 
 def _first_sunday(year: int) -> date:
-    """In the US, weeks start on Sunday, and week 1 is the one with 1 January."""
+    """The Sunday that starts week 1 of a year.
+
+    In the US, weeks start on Sunday, and week 1 is the one with 1 January.
+    """
     new_year = date(year, 1, 1)
     return new_year - timedelta(new_year.isoweekday() % 7)
 

@@ -31,7 +31,7 @@ class Characters(Struct, frozen=True):
 
     @classmethod
     def listed(cls, listing: str) -> "Characters":
-        """From text such as `a-z_`."""
+        """The set that a text such as `a-z_` lists."""
         return cls.of((ord(low), ord(high or low)) for low, high in re.findall("(?s)(.)(?:-(.))?", listing))
 
     def __or__(self, other: "Characters") -> "Characters":
@@ -183,7 +183,7 @@ _WHEN_IGNORING_CASE = {
 
 
 def shorthand(letter: str, *, unicode: bool) -> Characters:
-    r"""`\d`, `\s`, `\w`, `\h`, `\v`, and in upper case their opposites."""
+    r"""The set that `\d`, `\s`, `\w`, `\h` or `\v` matches, or for a letter in upper case its opposite."""
     members = {
         "d": _UNICODE_POSIX["DIGIT"] if unicode else _BY_EXACT_NAME["Digit"],
         "s": _UNICODE_POSIX["SPACE"] if unicode else _BY_EXACT_NAME["Space"],

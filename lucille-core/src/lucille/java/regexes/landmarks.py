@@ -13,11 +13,14 @@ _UNBOUNDED = sys.maxsize // 2  # A position can still be added to it.
 
 
 class _LooksAround(Exception):
-    """What matches depends on text outside the match, so none of that may be left out."""
+    """Raised where what matches depends on text outside the match, so that none of that may be left out."""
 
 
 def find_landmark(root: Node) -> Landmark | None:
-    """`str.find` reaches a character many times as fast as `re` does. Letters and spaces are too common to help."""
+    """A character that every match holds, with the most text that a match can have before it and after it.
+
+    `str.find` reaches a character many times as fast as `re` does. Letters and spaces are too common to help.
+    """
     parts = list(_in_a_row(root))
     try:
         lengths = [_longest_match(part) for part in parts]

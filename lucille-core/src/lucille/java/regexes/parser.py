@@ -34,7 +34,7 @@ class Parser:
         self.group_names: dict[str, int] = {}
 
     def parse(self) -> Node:
-        """Raises ValueError with the reason that Java would refuse the pattern."""
+        """The pattern's tree. Raises ValueError with the reason that Java would refuse the pattern."""
         tree = self._choice()
         if self._peek():
             _refuse(r"a ) closes no group; write \) for the character")

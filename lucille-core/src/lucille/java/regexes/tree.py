@@ -37,7 +37,7 @@ class Anchor(Struct, frozen=True):
 
 
 class Span(Struct, frozen=True):
-    """Matches in one way only, but at any length: a back reference or a grapheme."""
+    """A node that matches in one way only, but at any length: a back reference or a grapheme."""
 
     source: str
 

@@ -43,7 +43,10 @@ class RowCounter(LineCounter):
         return self._follow_the_parser(with_line_feeds(lines))
 
     def _follow_the_parser(self, lines: bytes) -> int:
-        """To the parser, a quote within a cell without quotes is text, and text after a closing quote ends the row."""
+        """Counts the line ends inside quoted cells, reading quotes just as the parser does.
+
+        To the parser, a quote within a cell without quotes is text, and text after a closing quote ends the row.
+        """
         ends = re.escape(self.separator) + rb"\n"
         cells = re.findall(rb'"(?<![^' + ends + rb']")((?:[^"]++|"")*+)("?)(?:[^' + ends + rb"][^\n]*+)?", lines)
         self.is_in_record = bool(cells) and not cells[-1][1]

@@ -25,7 +25,7 @@ class Layout:
 def find_layout(
     lines: Sequence[str], dialects: Sequence[Dialect], header_line: int | None, has_ids: Callable[[list[str]], bool]
 ) -> Layout:
-    """Takes the dialect under which most rows fit the header, and the first dialect where none gives two columns.
+    """Finds the header, and the dialect under which most rows fit it, or the first dialect if none gives two columns.
 
     `has_ids` says whether a row holds the names of the id columns. Raises LucilleError if the header is unclear.
     """

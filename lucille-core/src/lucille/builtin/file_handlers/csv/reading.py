@@ -69,7 +69,10 @@ class Table:
     def rows(self, mapper: RowMapper, splits: Splits) -> Iterator[Document | Rejected | Split]: ...
 
     def rows(self, mapper: RowMapper, splits: Splits | None = None) -> Iterator[Document | Rejected | Split]:
-        """Wherever a row ends with its block, `splits` may take the blocks that follow."""
+        """Yields a document or a rejection for each row.
+
+        Wherever a row ends with its block, `splits` may take the blocks that follow.
+        """
         reader, to_fields, wrap, width = self._reader, mapper.text_fields, Document.wrap, mapper.width
         lines_read = reader.line_num
 

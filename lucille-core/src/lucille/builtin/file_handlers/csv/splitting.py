@@ -39,7 +39,7 @@ class Rows(Split):
         return Table(iter([Block(data).text()]), Layout(self.dialect, 0), self.lines_before, self.rows_before)
 
     def _read_if_clean(self, data: bytes) -> list[Fields] | None:
-        """The quick way, where each row fits the header and has an id."""
+        """A fast path: the fields of all rows, if each fits the header and has an id. Otherwise None."""
         spans_lines = self.part.records < self.part.lines
         reader = self.dialect.reader(io.StringIO(Block(data).text()) if spans_lines else decode_lines(data))
         made: list[Fields] = []
@@ -54,7 +54,7 @@ class Rows(Split):
         return made
 
     def _are_clean(self, rows: list[list[str]]) -> bool:
-        """Whether all fit the header, and none is empty."""
+        """Whether all rows fit the header, and none is empty."""
         if set(map(len, rows)) != {self.mapper.width}:
             return False
         return all(map(str.strip, map(itemgetter(0), rows))) or all(map(str.strip, map("".join, rows)))
@@ -74,7 +74,10 @@ class Splitter:
         self._last: Rows | None = None
 
     def splits(self) -> Iterator[Split]:
-        """Call it where the table is at the end of a row and of its block."""
+        """Yields splits for as many of the next blocks as it can.
+
+        Call it where the table is at the end of a row and of its block.
+        """
         table = self._table
         for part in self._parts():
             self._last = Rows(

@@ -54,7 +54,7 @@ def as_written(source: str, spans: Sequence[Span]) -> list[Chunk]:
 
 
 def cleaned(source: str, spans: Sequence[Span]) -> list[Chunk]:
-    """Trimmed, and with one space for each run of white space that holds a line break."""
+    """A chunk for each span: trimmed, and with one space for each run of white space that holds a line break."""
     source = with_line_feeds(source)
     chunks = []
     for start, end in spans:

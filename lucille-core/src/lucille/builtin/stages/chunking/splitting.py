@@ -57,7 +57,10 @@ def sentence_spans(text: str) -> list[Span]:
 
 
 def _sentence_starts(text: str, start: int, end: int) -> Iterator[int]:
-    """Shows the splitter a window at a time, since its time can grow with the square of a paragraph's length."""
+    """Yields where each sentence of a paragraph starts.
+
+    The splitter is shown a window at a time, since its time can grow with the square of a paragraph's length.
+    """
     from sentencex import get_sentence_boundaries  # type: ignore[import-untyped]
 
     yield start

@@ -69,7 +69,10 @@ def _opens_block(token: Token) -> bool:
 
 
 def _paragraph_and_table(lines: list[str]) -> Iterator[Block]:
-    """A table begins on the line above a row of dashes, and runs to the next blank line."""
+    """Divides a paragraph's lines into its text and any table.
+
+    A table begins on the line above a row of dashes, and runs to the next blank line.
+    """
     header = next(
         (n for n in range(len(lines) - 1) if "|" in lines[n] and _DELIMITER_ROW.fullmatch(lines[n + 1])), None
     )

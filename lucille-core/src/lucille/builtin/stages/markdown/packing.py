@@ -61,7 +61,10 @@ class Packer:
         return sum(map(self._cost, pieces, [None, *pieces]))
 
     def _fill_up_last(self) -> None:
-        """Where the last passage is a scrap, it takes pieces from the one before, unless that would become a scrap."""
+        """Moves pieces into the last passage from the one before, if the last is a scrap.
+
+        It stops where the one before would become a scrap.
+        """
         if len(self._passages) < 2:
             return
         before, last = self._passages[-2:]
