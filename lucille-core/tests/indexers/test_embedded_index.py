@@ -674,6 +674,20 @@ class TestFormat1:
         build()
         assert [term for doc_id, term, _, _ in terms_in(path) if doc_id == "tides"] == ["lemur"]
 
+    @pytest.mark.parametrize("settings", [{"search_fields": ["other"]}, {"language": "de"}])
+    def test_migration_does_not_apply_its_own_settings_to_what_other_configs_wrote(self, old, build, settings):
+        build(**settings)
+        assert [ids(old.search(query)) for query in ("pulling", "1984")] == [["tides"], ["tides"]]
+
+    def test_migration_searches_the_fields_that_were_searched_with_their_weights(self, old, build, path):
+        fields = '{"label": "lemur", "copy": "two\\nowls", "text": "two\\nowls", "note": "not me", "sku": 7}'
+        sql(path, f"UPDATE documents SET fields = '{fields}' WHERE id = 'tides'")
+        columns = "title = 'lemur', body = 'two' || char(10) || 'owls', labels = ''"
+        sql(path, f"UPDATE fulltext SET {columns} WHERE rowid = (SELECT key FROM documents WHERE id = 'tides')")
+        build()
+        terms = [(term, column) for doc_id, term, column, _ in terms_in(path) if doc_id == "tides"]
+        assert sorted(terms) == [("lemur", "title"), ("owl", "body"), ("two", "body")]
+
     def test_a_kill_in_the_migration_leaves_it_whole(self, old, build, path):
         killed(f"""
 import os

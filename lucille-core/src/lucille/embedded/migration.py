@@ -8,17 +8,16 @@ import msgspec
 
 from lucille.embedded.analyzer import ANALYZER_VERSION
 from lucille.embedded.format import FULLTEXT_TABLE, RECIPES_TABLE, format_of, read_meta, write_meta
-from lucille.embedded.format1 import skipped_values
-from lucille.embedded.rows import recipe_as_json
-from lucille.embedded.texts import Recipe, TextFinder, finder_for
+from lucille.embedded.format1_recipes import recover_recipe
+from lucille.embedded.texts import finder_for
 
 log = logging.getLogger("lucille")
 
 
-def bring_up_to_date(database: sqlite3.Connection, recipe: Recipe) -> None:
+def bring_up_to_date(database: sqlite3.Connection) -> None:
     """Migrates the file within the caller's transaction, so that a kill leaves it as it was."""
     if format_of(database) == 1:
-        _add_recipes(database, recipe)
+        _add_recipes(database)
         database.execute("PRAGMA user_version = 2")
     if read_meta(database, "analyzer") != ANALYZER_VERSION:
         if database.execute("SELECT 1 FROM documents LIMIT 1").fetchall():
@@ -33,22 +32,16 @@ def recipe_key(database: sqlite3.Connection, as_json: str) -> Any:
     return database.execute("SELECT key FROM recipes WHERE recipe = ?", (as_json,)).fetchone()[0]
 
 
-def _add_recipes(database: sqlite3.Connection, recipe: Recipe) -> None:
-    finder = TextFinder(recipe)
-
-    def recipe_of(fields: str, searched_text: str | None) -> str:
-        skipped = skipped_values(msgspec.json.decode(fields), searched_text or "", finder)
-        return recipe_as_json(recipe, *skipped)
-
+def _add_recipes(database: sqlite3.Connection) -> None:
     database.execute(RECIPES_TABLE)
     database.execute("ALTER TABLE documents ADD COLUMN recipe INTEGER NOT NULL DEFAULT 0")
     last_key = 0
     while documents := database.execute(
-        "SELECT key, fields, title || char(10) || body || char(10) || labels"
+        "SELECT key, fields, coalesce(title, ''), coalesce(body || char(10) || labels, '')"
         " FROM documents LEFT JOIN fulltext ON fulltext.rowid = key WHERE key > ? ORDER BY key LIMIT 100",
         (last_key,),
     ).fetchall():
-        recipes = {key: recipe_of(fields, text) for key, fields, text in documents}
+        recipes = {key: recover_recipe(msgspec.json.decode(fields), *texts) for key, fields, *texts in documents}
         keys = {each: recipe_key(database, each) for each in set(recipes.values())}
         updates = [(keys[each], key) for key, each in recipes.items()]
         database.executemany("UPDATE documents SET recipe = ? WHERE key = ?", updates)

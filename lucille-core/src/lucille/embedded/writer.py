@@ -15,7 +15,7 @@ from lucille.embedded.filters import exact_values
 from lucille.embedded.format import connect, create_tables, is_empty, write_meta
 from lucille.embedded.migration import bring_up_to_date, recipe_key
 from lucille.embedded.rows import Row, Vector
-from lucille.embedded.texts import Recipe, TextFinder, finder_for
+from lucille.embedded.texts import TextFinder, finder_for
 
 _ROWS_PER_STATEMENT = (1000, 100, 10, 1)
 _KEYS_PER_DELETION = 4096
@@ -32,8 +32,8 @@ class EmbeddedWriter:
     written many to a statement, and keys are read as one aggregate.
     """
 
-    def __init__(self, path: Path, recipe: Recipe) -> None:
-        """Creates or migrates the file. Documents from format 1 are analyzed by `recipe`."""
+    def __init__(self, path: Path) -> None:
+        """Creates or migrates the file."""
         self._has_deleted = False
         self._database = connect(path, writable=True)
         try:
@@ -47,7 +47,7 @@ class EmbeddedWriter:
             with self._transaction():
                 if is_empty(self._database):
                     create_tables(self._database)
-                bring_up_to_date(self._database, recipe)
+                bring_up_to_date(self._database)
         except BaseException:
             self._database.close()
             raise

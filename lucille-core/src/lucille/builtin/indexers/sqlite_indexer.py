@@ -100,7 +100,8 @@ class SQLiteIndexer(Indexer):
     def identity(self) -> str | None:
         if (identity := self._read_meta("identity")) is None:
             return None
-        # Documents that were written under other settings must be written again.
+        # Documents that were written under other settings must be written again. Configs whose identities differ only
+        # in those still share the index, which the ledger sees from the UUID at the start.
         return repr((identity, self.search_fields, self.title_fields, self.vector_fields))
 
     def fingerprint(self) -> str | None:
@@ -181,7 +182,7 @@ class SQLiteIndexer(Indexer):
 
     def _opened(self) -> EmbeddedWriter:
         if self._writer is None:
-            self._writer = EmbeddedWriter(Path(self.path), self._recipe)
+            self._writer = EmbeddedWriter(Path(self.path))
         return self._writer
 
     def _read_meta(self, name: str) -> str | None:
