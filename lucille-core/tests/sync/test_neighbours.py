@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lucille import Connector, Document, IndexerError
+from lucille import Connector, Document, EmbeddedIndex, IndexerError
 from lucille.verification.verify import open_verifier
 
 
@@ -55,6 +55,27 @@ def test_a_rebuild_is_refused_where_another_config_has_documents(job):
     assert "--allow-deletes" in job.result.error
     job.run(rebuild=True, allow_deletes=True)
     assert set(job.engine.texts()) == {"b"}
+
+
+def test_a_rebuild_is_refused_where_the_config_says_that_the_index_is_shared(job):
+    job.connector["sync"] = {"sharedIndex": True}
+    rows(job, "a")
+    job.run()
+    job.run("failure", rebuild=True)
+    assert "sync.sharedIndex" in job.result.error
+    job.run(rebuild=True, allow_deletes=True)
+
+
+def test_configs_share_an_embedded_index_whatever_their_settings(project):
+    for name, settings in {"a": "searchFields: [text]", "b": "titleFields: [text]"}.items():
+        project.write(f"{name}.jsonl", f'{{"id": "{name}", "text": "tides"}}\n')
+        source = f'class: FileConnector, pipeline: p, paths: ["{name}.jsonl"], fileHandlers.json {{}}, sync {{}}'
+        pipelines = "pipelines: [{name: p, stages: []}], worker.processes: 0"
+        project.write(f"{name}.conf", f"connectors: [{{{source}}}], {pipelines}, sqlite {{{settings}}}")
+        assert project.lucille("run", f"{name}.conf").returncode == 0
+    assert project.lucille("verify", "b.conf", "--repair", "--allow-deletes").returncode == 0
+    with EmbeddedIndex(project.folder / "lucille.db") as index:
+        assert index.count() == 2
 
 
 @pytest.mark.parametrize("change", ["config", "connector", "state", "sync"])

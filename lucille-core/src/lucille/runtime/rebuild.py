@@ -57,11 +57,12 @@ class Rebuild(Target):
         self._ids.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, present INTEGER) WITHOUT ROWID")
         self._deferred: list[Callable[[], None]] = []
 
-    def begin(self, *, uses_ledger: bool) -> None:
-        if not self._allow_deletes and self._is_shared_with_another_config():
+    def begin(self, *, uses_ledger: bool, is_shared: bool) -> None:
+        if not self._allow_deletes and (is_shared or self._is_shared_with_another_config()):
+            who = "sync.sharedIndex says that another loader owns" if is_shared else "another config claims"
             raise LucilleError(
-                "another config claims documents of this index, and the new index would lack them."
-                " If that is right, add --allow-deletes, and run that config afterwards"
+                f"{who} documents of this index, and the new index would lack them."
+                " If that is right, add --allow-deletes, and run the other afterwards"
             )
         Target(self._spare).connect()
         self.name = str(self._spare.call(lambda indexer: indexer.begin_rebuild(), "cannot rebuild"))

@@ -73,7 +73,7 @@ def _run_connectors(session: Session, stack: ExitStack) -> None:
     connectors = list(waiting)
     uses_ledger = any(map(Policy.of, connectors))
     hold_job(session, locks, uses_ledger=uses_ledger)
-    target.begin(uses_ledger=uses_ledger)
+    target.begin(uses_ledger=uses_ledger, is_shared=any(each.sync and each.sync.shared_index for each in connectors))
     for each, outcome in zip(config.connectors, result.connectors, strict=True):
         log.log(logging.DEBUG if session.options.kept else logging.INFO, 'Running connector "%s"', each.name)
         if each.pipeline is None:

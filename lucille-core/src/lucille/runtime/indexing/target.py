@@ -59,8 +59,8 @@ class Target:
         indexer = self.thread.indexer
         return indexer is not None and type(indexer).list_ids is not Indexer.list_ids
 
-    def begin(self, *, uses_ledger: bool) -> None:
-        """Readies the target for a run, before its first connector."""
+    def begin(self, *, uses_ledger: bool, is_shared: bool) -> None:
+        """Readies the target for a run, before its first connector. `is_shared` is `sync.sharedIndex`."""
         self._notes_identity = uses_ledger
 
     def connect(self) -> None:

@@ -1,5 +1,6 @@
 """Finds the other connectors, of any config in the store, that write to the same index."""
 
+import re
 import socket
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from lucille.state.store import JobState
 
 OUTDATED = "outdated"
 """A mark that no index holds. It makes a source's next run do everything again."""
+_UUID_BEFORE_SETTINGS = re.compile(r"\('([0-9a-f-]{36})', ")
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,13 @@ def find_neighbours(
     """
     present, departed = set(siblings), set()
     originals = _originals_of_copy(state, own, reading)
-    query = (
-        "SELECT source, job, config, host, index_identity FROM lucille_sources WHERE target = ? OR index_identity = ?"
-    )
-    for source, job, config, host, its_identity in state.query(query, state.target, identity):
-        if source in siblings or (identity and its_identity and its_identity != identity):
+    query = "SELECT source, job, config, host, target, index_identity FROM lucille_sources"
+    for source, job, config, host, target, its_identity in state.query(query):
+        if identity and its_identity:
+            is_same_index = _without_settings(identity) == _without_settings(its_identity)
+        else:
+            is_same_index = target == state.target
+        if source in siblings or not is_same_index:
             continue
         if job is None:
             if _has_run_since(state, source, own):
@@ -51,6 +55,12 @@ def outdate(state: JobState, sources: frozenset[int]) -> None:
     if sources and state.query(f"SELECT 1 FROM lucille_sources WHERE {condition}"):
         with state.transaction() as sql:
             sql.execute(f"UPDATE lucille_sources SET mark = '{OUTDATED}', next_mark = NULL WHERE {condition}")
+
+
+def _without_settings(identity: str) -> str:
+    """The part of an identity that names the index. The embedded index's also has the settings of the asking config."""
+    found = _UUID_BEFORE_SETTINGS.match(identity)
+    return found[1] if found else identity
 
 
 def _originals_of_copy(state: JobState, own: int, reading: str | None) -> set[int]:
