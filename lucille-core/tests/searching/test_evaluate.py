@@ -59,8 +59,25 @@ def test_passages_are_judged_by_their_document(collection):
     assert (report["queries"], report["recall@100"], report["mrr"]) == (8, 1, 7.5 / 8)
     assert report["ndcg@10"] == pytest.approx((7 + 0.63093) / 8)
     assert "see --id-field" in evaluate("good.db").stderr
-    with pytest.raises(LucilleError, match='no hit has the field "parent"'):
+    with pytest.raises(LucilleError, match=r'no hit of good\.db has the field "parent"'):
         evaluate("good.db", "--id-field", "parent")
+
+
+def test_an_index_of_whole_documents_compares_with_one_of_passages(collection):
+    lucille.ingest([{"id": word, "text": word} for word in WORDS], config={"sqlite": {"path": "whole.db"}})
+    report = json.loads(evaluate("whole.db", "good.db", "--id-field", "parent_id", "--json").stdout)
+    assert [run["mrr"] for run in report["runs"]] == [1, 7.5 / 8]
+
+
+def test_the_numbers_of_topics_match_without_their_leading_zeros(collection, project):
+    project.write("queries.tsv", "051\tmoon\n100\tsalt\n7\twind\n")
+    project.write("qrels.txt", "51 0 moon 1\n100 0 salt 1\n007 0 wind 1\n")
+    report = json.loads(evaluate("good.db", "--id-field", "parent_id", "--json").stdout)
+    assert (report["queries"], report["mrr"]) == (3, 1)
+
+
+def test_a_filter_on_a_field_that_no_document_has_is_pointed_out(collection):
+    assert 'No document has the field "nope"' in evaluate("good.db", "--filter", "nope=1").stderr
 
 
 def test_two_indexes_stand_side_by_side(collection):

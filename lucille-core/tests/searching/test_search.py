@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import re
 import sys
 from pathlib import Path
@@ -11,8 +12,9 @@ import pytest
 from click.testing import CliRunner
 
 import lucille
-from lucille import LucilleError, Stage
+from lucille import Hit, LucilleError, Stage
 from lucille.cli.main import lucille as command
+from lucille.searching.fusion import fuse_by_relative_score
 from lucille.searching.index import open_index
 
 BOOKS = [
@@ -185,3 +187,21 @@ def test_the_retriever_in_the_manual_works(config, project):
     with names["index"]:
         [passage] = names["retriever"].invoke("waves")
     assert (passage.id, passage.page_content, passage.metadata["year"]) == ("c", "Waves and more waves", 2001)
+
+
+def test_a_deeper_hybrid_search_only_adds_hits_after_those_of_a_shallow_one():
+    chance = random.Random(0)
+    rankings = [
+        [Hit(id=str(doc), score=1 / place, fields={}) for place, doc in enumerate(chance.sample(range(500), 400), 1)]
+        for _ in range(2)
+    ]
+    shallow = fuse_by_relative_score([ranking[:100] for ranking in rankings])
+    deep = fuse_by_relative_score(rankings)
+    assert deep[: len(shallow)] == shallow
+    assert {hit.id for hit in deep} == {hit.id for ranking in rankings for hit in ranking}
+
+
+def test_filters_that_are_no_dict_are_explained(project):
+    lucille.ingest([{"id": "a", "text": "sea"}], config={"sqlite": {"path": "a.db"}}).raise_for_status()
+    with open_index("a.db") as index, pytest.raises(LucilleError, match="filters must be a dict"):
+        index.search("sea", filters="year=2025")

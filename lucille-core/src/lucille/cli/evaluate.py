@@ -59,7 +59,12 @@ def evaluate(
     for source, mode in runs:
         with open_index(source, overrides) as index:
             result = evaluation.evaluate(index, queries, qrels, mode=mode, id_field=id_field, filters=filters)
+            if result.example_id is None and filters:
+                for sentence in index.explain_unknown_fields(filters):
+                    click.echo(printable(sentence), err=True)
         if result.example_id is not None and not result.found_judged:
+            if not result.found_id_field:
+                raise LucilleError(f'no hit of {source} has the field "{id_field}"; see --id-field')
             ids = f'Its hits have ids such as "{printable(result.example_id)}"'
             click.echo(f"No hit of {source} is a judged document. {ids}; see --id-field.", err=True)
         results.append(result)
@@ -74,13 +79,20 @@ def evaluate(
 
 
 def _judged_queries(queries: Mapping[str, str], qrels: Mapping[str, Grades]) -> dict[str, str]:
-    judged = {query_id: text for query_id, text in queries.items() if query_id in qrels}
+    """The judged queries, under the judgments' ids. TREC's topic `051` is `51` in its judgments."""
+    by_number = {_unpadded(query_id): query_id for query_id in qrels if query_id not in queries}
+    renamed = {each if each in qrels else by_number.get(_unpadded(each), each): text for each, text in queries.items()}
+    judged = {query_id: text for query_id, text in renamed.items() if query_id in qrels}
     if not judged:
         ours, theirs = printable(next(iter(queries))), printable(next(iter(qrels)))
         raise LucilleError(f'no query is judged: the queries have ids such as "{ours}", and the judgments "{theirs}"')
     if missing := len(qrels) - len(judged):
         click.echo(f"Judged queries that --queries lacks, and that are left out: {missing:,}.", err=True)
     return judged
+
+
+def _unpadded(query_id: str) -> str:
+    return query_id.lstrip("0") if query_id.isdecimal() else query_id
 
 
 def _comparison(first: Evaluation, second: Evaluation, queries: Mapping[str, str]) -> dict[str, Any]:

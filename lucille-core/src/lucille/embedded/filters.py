@@ -18,6 +18,8 @@ _decode_number = msgspec.json.Decoder(int | float).decode
 
 def as_texts(filters: Filters | None) -> dict[str, Sequence[str]]:
     """The filters with a list of texts for each field, as a SearchQuery has them."""
+    if not isinstance(filters, Mapping | None):
+        raise LucilleError('filters must be a dict, such as {"year": 2025}')
     texts: dict[str, Sequence[str]] = {}
     for name, given in (filters or {}).items():
         values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]

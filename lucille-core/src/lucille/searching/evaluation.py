@@ -6,7 +6,6 @@ from statistics import fmean
 
 from lucille.components.search import Hit
 from lucille.embedded.filters import Filters
-from lucille.errors import LucilleError
 from lucille.java import as_text
 from lucille.searching.index import SearchIndex
 from lucille.searching.judgments import Grades
@@ -20,6 +19,7 @@ class Evaluation:
     by_query: dict[str, dict[str, float]] = field(default_factory=dict)
     found_judged: bool = False
     """Whether any hit was a judged document. If none was, the ids probably do not fit."""
+    found_id_field: bool = False
     example_id: str | None = None
 
     def mean(self, name: str) -> float:
@@ -38,7 +38,6 @@ def evaluate(
     """Measures each query, which must have judgments. With `id_field`, a document ranks as its best passage does."""
     evaluation = Evaluation()
     judged_ids = {doc_id for grades in qrels.values() for doc_id in grades}
-    met_id_field = False
     for query_id, text in queries.items():
         limit = DEPTH
         while True:
@@ -52,9 +51,7 @@ def evaluate(
         evaluation.by_query[query_id] = measure(scores, qrels[query_id])
         evaluation.found_judged |= not judged_ids.isdisjoint(scores)
         evaluation.example_id = evaluation.example_id or next(iter(scores), None)
-        met_id_field |= any(id_field in hit.fields for hit in hits)
-    if id_field not in (None, "id") and evaluation.example_id and not met_id_field:
-        raise LucilleError(f'no hit has the field "{id_field}"; see --id-field')
+        evaluation.found_id_field |= id_field in (None, "id") or any(id_field in hit.fields for hit in hits)
     return evaluation
 
 
