@@ -158,6 +158,9 @@ class TestSearch:
             ("don't", "we dont mind", "dont"),
             ("nodejs", "on Node.js, too", "Node.js"),
             ("Node.js", "on nodejs", "nodejs"),
+            ("pdf", "two PDFs", "PDFs"),
+            ("PDFs", "one PDF", "PDF"),
+            ("Hawaii", "in Hawai\u02bbi", "Hawai\u02bbi"),
             ("usa", "in the U.S.A.", "U.S.A"),
             ("U.S.A.", "in USA", "USA"),
             ("US", "in the U.S. today", "U.S"),
@@ -348,7 +351,7 @@ class TestRanking:
         """Files would otherwise keep the terms of deleted documents. Raise the version along with these terms."""
         fields = '{"title": "C++ e-mail IT", "text": "getUserXR500 Łódź 東京 ёж", "url": "1,000", "n": [1], "page": 2}'
         terms = [" ".join(column.split()) for column in TextFinder(Recipe("zh")).terms(fields)]
-        assert ANALYZER_VERSION.startswith("3,")
+        assert ANALYZER_VERSION.startswith("4,")
         assert terms == ["c++ e email mail it", "get user xr 500 getuserxr 500 lodz 東 京 еж", "1 1000 000 1"]
 
 

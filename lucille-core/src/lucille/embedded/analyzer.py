@@ -9,7 +9,7 @@ import Stemmer  # type: ignore[import-not-found]
 
 from lucille.embedded.letters import kinds, lower_case, without_accents
 
-ANALYZER_VERSION = f"3, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
+ANALYZER_VERSION = f"4, Snowball {Stemmer.version()}, Unicode {unicodedata.unidata_version}"
 """Names all that decides a document's terms. Raise the number with a change to them here, in `letters` or `texts`."""
 STOP_WORDS = frozenset(
     "a about also am an and any are as at be been being both but by can could did do does each for from had has "  # noqa: SIM905
@@ -33,11 +33,11 @@ _CODE = re.compile(r"(?:([A-Za-z]+)-|([A-Z]+|[A-Z]?[a-z]+))?([0-9]+)(?:\.([0-9]+
 # Kana, Han and Hangul, each character of which is its own term.
 _PLAIN_RUN = re.compile("([\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5\uac00-\ud7a3]+)")
 
-# Words that people also type as one: `don't`, `Node.js`, `U.S.A.` and `1,000`. Other endings would make "well" of
-# "we'll", and one more term of every file's name.
+# Words that people also type as one: `don't`, `Node.js`, `U.S.A.`, `1,000`, and Hawaii with its okina. Other
+# endings would make "well" of "we'll", and one more term of every file's name.
 _TYPED_AS_ONE = re.compile(
     r"""(?<![a-z0-9]) (?:
-        [a-z]++ (?: ['\u2019] (?:t|re|ve|m) | \. (?:js|net|io) )
+        [a-z]++ (?: ['\u2019] (?:t|re|ve|m) | \. (?:js|net|io) | (?: \u02bb [a-z]++ )++ )
         | (?-i: [A-Z] (?: \. [A-Z] (?![A-Za-z0-9]) )++ )
         | (?<![0-9],) [0-9]{1,3} (?: , [0-9]{3} )++
     ) (?![a-z0-9])""",
@@ -50,6 +50,8 @@ _LONGEST_CACHED = 100
 _LONGEST_CACHED_CODE = 4
 _MOST_CACHED = 200_000
 _APOSTROPHES = ("'", "\u2019")
+_OKINA = "\u02bb"
+_PLURAL_OF_ACRONYM = re.compile("[A-Z]{2,}s")
 _SAME_STEMMER = {"nb": "no", "nn": "no", "bs": "sr", "hr": "sr"}
 
 
@@ -141,7 +143,7 @@ class Analyzer(dict[str, str]):
         ending_at = {word.tokens[-1].end: word for word in words}
         for start, end in spans:
             if start in starts and end in ending_at:
-                joined = "".join(filter(str.isalnum, chunk[start:end]))
+                joined = "".join(filter(str.isalnum, chunk[start:end].replace(_OKINA, "")))
                 term = f"{joined.lower()}_" if self._is_acronym(joined) else self._term(joined.lower())
                 ending_at[end].variants.append([Token(term, start, end)])
 
@@ -169,6 +171,12 @@ class Analyzer(dict[str, str]):
             camel_parts = [part.span() for part in _CAMEL_CASE_PART.finditer(shape, start, end)]
             if camel_parts != parts:
                 word.variants.append(self._tokens(chunk, camel_parts))
+            # The English stemmer takes the s only from a word with a vowel, such as URLs, and not from PDFs.
+            if (
+                _PLURAL_OF_ACRONYM.fullmatch(text)
+                and (singular := self._term(text[:-1].lower())) != word.tokens[0].term
+            ):
+                word.variants.append([Token(singular, start, end)])
         if not text.isascii():
             # A stemmer knows some endings only by their accents, so a word that is typed without them has another stem.
             typed = self._tokens(chunk, parts, accents=False)
