@@ -53,6 +53,12 @@ class SolrContract(SearchEngineContract):
         self.ingest(indexer, proxy.url, [{"id": "east", "v": [1.0, 0.0]}, {"id": "north", "v": [0.0, 1.0]}])
         assert self.select(q="{!knn f=v topK=1}[0.1,0.9]")["docs"][0]["id"] == "north"
 
+    def test_no_fraction_is_cut_off(self, indexer, proxy):
+        documents = [{"id": "a", "cost": 4, "size_i": 1.0}, {"id": "b", "cost": 4.5}, {"id": "c", "size_i": 1.5}]
+        [failure] = self.ingest(indexer, proxy.url, documents).failures
+        assert (failure.id, '"size_i" has a fraction' in failure.reason) == ("c", True)
+        assert {doc["id"]: doc["cost"] for doc in self.select()["docs"]} == {"a": [4], "b": [4.5]}
+
     def test_an_id_may_have_32766_bytes(self, indexer, proxy):
         [failure] = self.ingest(indexer, proxy.url, [{"id": "b" * 32_767}, {"id": "a" * 32_766}]).failures
         assert (failure.id[0], self.ids_in(indexer)) == ("b", ["a" * 32_766])

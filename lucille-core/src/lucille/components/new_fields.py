@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
 from lucille.components.indexer import Operation, Upsert
@@ -12,6 +13,8 @@ from lucille.components.indexing_options import IndexingOptions
 
 _EXACT_FIELDS = frozenset({"id", "parent_id", "citation", "readers"})
 _TEXT_FIELDS = frozenset({"text", "title", "headings"})
+_COUNTS = frozenset({"chunk_number", "total_chunks", "offset", "length", "page", "file_size_bytes", "csvLineNumber"})
+_LARGEST_EXACT_INTEGER = 2**53
 _NAME_OF_A_VECTOR = re.compile("embed|vec", re.IGNORECASE)
 _USUAL_VECTOR_LENGTH = 64
 
@@ -26,6 +29,8 @@ class NewField:
     is_list: bool = False
     length: int = 0
     """How many numbers a vector has."""
+    may_have_fractions: bool = False
+    """Whether it holds numbers that a 64-bit float keeps exactly. Later ones need not be whole, even if these are."""
 
 
 class NewFields:
@@ -70,7 +75,15 @@ class NewFields:
                 return NewField(name, "exact", is_list=is_list or name == "readers")
             if name in _TEXT_FIELDS:
                 return NewField(name, "text", is_list=is_list)
-        return NewField(name, "other", is_list=is_list)
+        may_have_fractions = name not in _COUNTS and name not in self._options.stored_only_vectors
+        may_have_fractions &= all(map(_fits_a_float, values))
+        return NewField(name, "other", is_list=is_list, may_have_fractions=may_have_fractions)
+
+
+def _fits_a_float(value: Any) -> bool:
+    if isinstance(value, list):
+        return all(map(_fits_a_float, value))
+    return isinstance(value, float | Decimal) or (type(value) is int and abs(value) <= _LARGEST_EXACT_INTEGER)
 
 
 def _look_like_vectors(name: str, lists: list[list[Any]]) -> bool:

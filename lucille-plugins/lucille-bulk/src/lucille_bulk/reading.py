@@ -73,7 +73,7 @@ def search(client: Client, index: str, query: SearchQuery, vectors: VectorSuppor
         if vectors is None or query.vector_field not in vector_fields:
             raise IndexerError(
                 f'the index {index} has no vector field "{query.vector_field}". If the pipeline makes these vectors, '
-                "run it with --rebuild"
+                "take the field out of any indexer.storedOnlyVectors, and run it with --rebuild"
             )
         settings = Layout.read(client, mapping.index).settings.get(mapping.index, {})
         body = vectors.search_body(query, fields[query.vector_field], settings, passing)

@@ -77,6 +77,9 @@ class Schema:
                 additions[field.name] = deferred[field.name]
             elif field.kind in _MAPPINGS and not has_own_rules:
                 additions[field.name] = _MAPPINGS[field.kind]
+            elif field.may_have_fractions and not has_own_rules:
+                # After a first price of 4, the server would choose long, and then index 4.99 as 4.
+                additions[field.name] = {"type": "double"}
         try:
             if additions:
                 self._put(present, additions)

@@ -24,8 +24,9 @@ from lucille import (
 from lucille_solr import cloud, placement, reading
 from lucille_solr.client import NOT_FOUND, SolrClient, collection_path
 from lucille_solr.core_marks import CoreMarks
+from lucille_solr.fractions import FractionGuard
 from lucille_solr.queries import Queries
-from lucille_solr.schema import add_new_fields
+from lucille_solr.schema import add_fields
 from lucille_solr.settings import SolrSettings
 
 # Solr gives a document these itself. One that was read from Solr brings them along.
@@ -80,6 +81,7 @@ class SolrIndexer(SolrSettings, Indexer):
         self._new_fields = cache(
             lambda collection, of_children: NewFields(self.context.indexing, of_children=of_children)
         )
+        self._fractions = cache(partial(FractionGuard, self._client))
         self._successor: str | None = None
         may_be_core = self.collection is not None and not self.use_cloud_client
         self._core_marks = CoreMarks(self._client, str(self.collection)) if may_be_core else None
@@ -111,15 +113,15 @@ class SolrIndexer(SolrSettings, Indexer):
 
     def _send(self, collection: str, operations: Sequence[Operation]) -> list[Failure]:
         failures: list[Failure] = []
-        upserts: list[Upsert] = []
-        adds: list[bytes] = []
+        upserts: dict[int, Upsert] = {}
+        adds: dict[int, bytes] = {}
         deleted_ids: list[str] = []
         errors: list[dict[str, str]] = []
         for position, operation in enumerate(operations):
             try:
                 if isinstance(operation, Upsert):
-                    adds.append(self._encode(operation))
-                    upserts.append(operation)
+                    adds[position] = self._encode(operation)
+                    upserts[position] = operation
                     if operation.children:
                         self._given_children.add(collection)
                 elif isinstance(operation, Delete):
@@ -128,10 +130,13 @@ class SolrIndexer(SolrSettings, Indexer):
                     errors += self._delete_by_field(collection, operation)
             except ValueError as error:
                 failures.append(Failure(position, str(error)))
+        self._add_new_fields(collection, list(upserts.values()))
+        for position, reason in self._fractions(collection).refusals(upserts).items():
+            failures.append(Failure(position, reason))
+            del upserts[position], adds[position]
         if adds:
-            self._add_new_fields(collection, upserts)
-            errors += self._delete_copies_elsewhere(collection, upserts)
-            errors += self._update(collection, b"[%b]" % b",".join(adds))
+            errors += self._delete_copies_elsewhere(collection, list(upserts.values()))
+            errors += self._update(collection, b"[%b]" % b",".join(adds.values()))
         if deleted_ids:
             for place in self._places(collection):
                 errors += self._delete(place, dict.fromkeys(deleted_ids))
@@ -140,7 +145,10 @@ class SolrIndexer(SolrSettings, Indexer):
     def _add_new_fields(self, collection: str, upserts: list[Upsert]) -> None:
         for of_children in False, True:
             finder = self._new_fields(collection, of_children)
-            add_new_fields(self._client, collection, found := finder.find(upserts))
+            found = finder.find(upserts)
+            if guessed_wrong := [field for field in found if field.kind != "other"]:
+                add_fields(self._client, collection, guessed_wrong)
+            self._fractions(collection).watch(found)
             finder.remember(found)
 
     def _find_places(self, name: str) -> list[placement.Collection]:

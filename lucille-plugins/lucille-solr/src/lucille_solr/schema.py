@@ -45,15 +45,16 @@ class Schema:
         return next((dest for dest in copies if self.is_of_class(dest, "StrField")), None)
 
 
-def add_new_fields(client: SolrClient, collection: str, fields: Sequence[NewField]) -> None:
-    """Adds those that Solr would guess wrong. Raises a fatal IndexerError if vectors could not be searched."""
-    if not (fields := [field for field in fields if field.kind != "other"]):
-        return
+def add_fields(client: SolrClient, collection: str, fields: Sequence[NewField]) -> Schema | None:
+    """Adds those fields that the schema lacks, and returns the schema, or None if the user may not read it.
+
+    Raises a fatal IndexerError if vectors could not be searched.
+    """
     try:
         schema = Schema.read(client, collection)
     except IndexerError as error:
         if error.status == 403:  # A user who may write need not be allowed to read the schema.
-            return
+            return None
         raise
     refusal = None
     for _ in range(2):  # Another lane may be adding the same fields.
@@ -71,6 +72,7 @@ def add_new_fields(client: SolrClient, collection: str, fields: Sequence[NewFiel
     for field in fields:
         if field.kind == "vector":
             _check_vector(schema, collection, field, refusal)
+    return schema
 
 
 def _commands(schema: Schema, fields: Sequence[NewField]) -> dict[str, list[Any]]:
@@ -90,10 +92,12 @@ def _commands(schema: Schema, fields: Sequence[NewField]) -> dict[str, list[Any]
             added.append(common | {"type": "string", "multiValued": field.is_list})
         elif field.kind == "text" and schema.field_type("text_general"):
             added.append(common | {"type": "text_general", "multiValued": True})
+        elif field.may_have_fractions and schema.field_type("pdoubles"):
+            added.append(common | {"type": "pdoubles"})
         else:
             continue
         # Solr makes this copy for the text that it guesses, and filters and facets use it.
-        if field.kind != "vector" and schema.is_of_class(f"{field.name}_str", "StrField"):
+        if field.kind in ("exact", "text") and schema.is_of_class(f"{field.name}_str", "StrField"):
             copies.append({"source": field.name, "dest": f"{field.name}_str", "maxChars": 256})
     commands = {"add-field-type": list(types.values()), "add-field": added, "add-copy-field": copies}
     return {command: entries for command, entries in commands.items() if entries}

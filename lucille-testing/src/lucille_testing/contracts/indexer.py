@@ -283,6 +283,14 @@ class IndexerContract:
         if field := self.searched_vector_field:
             assert self.found(searchable, vector=[0.0, 4.0, 3.0], vector_field=field, limit=1) == ["moon"]
 
+    def test_a_fraction_in_a_field_that_began_with_whole_numbers_is_exact_or_fails(self, started: Indexer) -> None:
+        _require_method(started, "search")
+        self.write(started, self.upsert(started, "a", price=4))
+        failures = _send(started, [self.upsert(started, "b", price=4.5)])
+        started.commit()
+        assert self.found(started, filters={"price": ["4"]}) == ["a"]
+        assert self.found(started, filters={"price": ["4.5"]}) == ([] if failures else ["b"])
+
     def test_filters_are_exact_and_apply_before_the_limit(self, searchable: Indexer) -> None:
         cases: list[tuple[dict[str, list[str]], list[str]]] = [
             ({"readers": ["Ann Lee"]}, ["moon"]),
