@@ -112,6 +112,11 @@ def test_render_resolves_includes_the_environment_and_overrides(project, monkeyp
     }
 
 
+def test_a_list_in_an_override_is_told_how_to_be_written(picky):
+    assert "as in -D key.0=a" in picky.lucille("validate", "-D", "indexer.blacklist=[a]").stderr
+    assert picky.lucille("validate", "-D", "indexer.blacklist.0=a").returncode == 0
+
+
 def test_components_lists_what_is_installed_and_describes_any_class(picky):
     rows = [line.split() for line in picky.lucille("components").stdout.splitlines()]
     assert ["Stages"] in rows

@@ -194,7 +194,10 @@ class Connector(Component):
         self.execute(publisher)
 
     def post_execute(self, run_id: str) -> None:
-        """Called after `execute` returned and every document has ended, as indexed, dropped or a dead letter."""
+        """Called after `execute` returned and every document has ended, as indexed, dropped or a dead letter.
+
+        It is left out in a rebuild, and if more documents failed than `runner.allowedFailures`.
+        """
 
     def close(self) -> None:
         """Frees resources. It is always called, even if the run ended before this connector's turn."""

@@ -66,6 +66,8 @@ def _message(details: ErrorDetails) -> str:
         return str(context["error"])
     if details["type"] in ("too_short", "string_too_short") and context["min_length"] == 1:
         return "must not be empty"
+    if details["type"] == "list_type" and isinstance(details["input"], str) and details["input"].startswith("["):
+        return "must be a list, not text. With -D, give each element by its number, as in -D key.0=a -D key.1=b"
     if details["type"] == "string_type" and isinstance(details["input"], dict):
         return 'must be a string, not a block. If the key has a dot in it, put it in quotes: "a.b"'
     return _MESSAGES.get(details["type"]) or details["msg"].replace("Input should", "must").replace("'", '"')
