@@ -38,10 +38,11 @@ def test_a_wrong_example_is_noticed(kind, example):
 
 def test_the_catalogue_names_what_each_plugin_offers():
     ours = {path.parent.name for path in ROOT.glob("lucille-plugins/*/pyproject.toml")}
+    unnamed = ("lucille", "lucille.tokenizers")  # No config names a module of hooks or a tokenizer.
     offered = {
         each.name: names
         for each in distributions()
-        if each.name in ours and (names := {p.name for p in each.entry_points if p.group.startswith("lucille.")})
+        if each.name in ours and (names := {p.name for p in each.entry_points if p.group not in unnamed})
     }
     assert {plugin: set(names) for plugin, names in catalog.PLUGINS.items()} == offered
 
