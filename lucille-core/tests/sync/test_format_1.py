@@ -58,3 +58,15 @@ def test_the_next_run_does_only_what_has_changed(old):
     with closing(sqlite3.connect(".lucille/state.db")) as store:
         assert store.execute("SELECT saved_cursor FROM lucille_sources").fetchall() == [("1",)]
         assert store.execute("SELECT max(version) FROM lucille_format").fetchall() == [(3,)]
+
+
+def test_the_claims_of_a_config_that_has_not_run_since_the_upgrade_count(old):
+    old.connector = {"class": Families, "name": "others", "sizes": {"x": 0}, "sync": {}}
+    old.run()
+    assert set(old.engine.texts()) == {"a", "a0", "a1", "b", "b0", "c", "x"}
+
+
+def test_a_connector_that_is_renamed_at_the_upgrade_is_told_what_its_old_name_left(old):
+    old.connector["name"] = "renamed"
+    old.run("partial")
+    assert "claims 3 of" in old.result.problems[0]

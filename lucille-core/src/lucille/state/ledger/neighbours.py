@@ -8,6 +8,7 @@ from lucille.state.store import JobState
 
 OUTDATED = "outdated"
 """A mark that no index holds. It makes a source's next run do everything again."""
+_SAMPLE_SIZE = 200
 _UUID_BEFORE_SETTINGS = re.compile(r"\('([0-9a-f-]{36})', ")
 
 
@@ -28,7 +29,7 @@ def find_neighbours(
 
     `siblings` are the sources of the config's connectors, `identity` is the index's, and `reading` is `own`'s.
     """
-    present, departed = set(siblings), set()
+    present, departed = set(siblings), set[int]()
     originals = _originals_of_copy(state, own, reading)
     query = "SELECT source, job, config, host, target, index_identity FROM lucille_sources"
     for source, job, config, host, target, its_identity in state.query(query):
@@ -39,8 +40,7 @@ def find_neighbours(
         if source in siblings or not is_same_index:
             continue
         if job is None:
-            if _has_run_since(state, source, own):
-                present.add(source)
+            (departed if _seems_renamed(state, source, own) else present).add(source)
         elif config and (job == state.job or source in originals or not state.store.has_file(config, host)):
             departed.add(source)
         else:
@@ -72,11 +72,16 @@ def _originals_of_copy(state: JobState, own: int, reading: str | None) -> set[in
     return {source for (source,) in state.query(query, reading, socket.gethostname())}
 
 
-def _has_run_since(state: JobState, source: int, own: int) -> bool:
-    """Whether a source has run since the first run of `own`.
+def _seems_renamed(state: JobState, source: int, own: int) -> bool:
+    """Whether a source from format 1, which did not record whose it is, seems to be `own` under an earlier name.
 
-    Format 1 did not record whose a source is. One that was renamed has not run since its successor's first run.
+    Then it has not run since the first run of `own`, and `own` has most of its documents.
     """
     last = f"SELECT max(started_at) FROM lucille_runs WHERE source = {source}"
     first = f"SELECT min(started_at) FROM lucille_runs WHERE source = {own}"
-    return bool(state.query(f"SELECT 1 WHERE ({last}) >= ({first})"))
+    if state.query(f"SELECT 1 WHERE ({last}) >= ({first})"):
+        return False
+    sample = f"SELECT key FROM lucille_documents WHERE source = {source} ORDER BY number LIMIT {_SAMPLE_SIZE}"
+    is_own = f"EXISTS (SELECT 1 FROM lucille_documents AS ours WHERE ours.key = theirs.key AND ours.source + 0 = {own})"
+    shared = [bool(found) for (found,) in state.query(f"SELECT {is_own} FROM ({sample}) AS theirs")]
+    return 2 * sum(shared) > len(shared)
