@@ -47,6 +47,12 @@ class TestElasticsearch8And9(BulkContract):
     test_a_value_deletes_only_its_own_documents = None
     test_a_user_who_may_not_refresh_can_delete_by_field = None
 
+    def test_vectors_for_a_field_that_is_not_indexed_stop_the_run(self, indexer, proxy):
+        unindexed = {"embeddings": {"type": "dense_vector", "dims": 2, "index": False}}
+        self.request("PUT", f"/{self.index}/_mapping", {"properties": unindexed})
+        error = self.ingest(indexer, proxy.url, [{"id": "a", "embeddings": [0.6, 0.8]}]).error
+        assert "mapped with index: false. In a mappingFile" in error
+
     def test_vectors_are_found_by_nearest_neighbour(self, indexer, proxy):
         Path("mapping.json").write_text(json.dumps({"properties": {"v": {"type": "dense_vector", "dims": 2}}}))
         documents = [{"id": "east", "v": [1.0, 0.0]}, {"id": "north", "v": [0.0, 1.0]}]

@@ -60,8 +60,11 @@ def evaluate(
         with open_index(source, overrides) as index:
             result = evaluation.evaluate(index, queries, qrels, mode=mode, id_field=id_field, filters=filters)
             if result.example_id is None and filters:
-                for sentence in index.explain_unknown_fields(filters):
-                    click.echo(printable(sentence), err=True)
+                sentences = [
+                    f"No query has a hit in {source} with these filters.",
+                    *index.explain_unknown_fields(filters),
+                ]
+                click.echo(printable(" ".join(sentences)), err=True)
         if result.example_id is not None and not result.found_judged:
             if not result.found_id_field:
                 raise LucilleError(f'no hit of {source} has the field "{id_field}"; see --id-field')

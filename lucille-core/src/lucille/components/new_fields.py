@@ -13,7 +13,6 @@ from lucille.components.indexing_options import IndexingOptions
 
 _EXACT_FIELDS = frozenset({"id", "parent_id", "citation", "readers"})
 _TEXT_FIELDS = frozenset({"text", "title", "headings"})
-_COUNTS = frozenset({"chunk_number", "total_chunks", "offset", "length", "page", "file_size_bytes", "csvLineNumber"})
 _LARGEST_EXACT_INTEGER = 2**53
 _NAME_OF_A_VECTOR = re.compile("embed|vec", re.IGNORECASE)
 _USUAL_VECTOR_LENGTH = 64
@@ -75,15 +74,16 @@ class NewFields:
                 return NewField(name, "exact", is_list=is_list or name == "readers")
             if name in _TEXT_FIELDS:
                 return NewField(name, "text", is_list=is_list)
-        may_have_fractions = name not in _COUNTS and name not in self._options.stored_only_vectors
-        may_have_fractions &= all(map(_fits_a_float, values))
+        may_have_fractions = name not in self._options.stored_only_vectors and _suit_a_float(values)
         return NewField(name, "other", is_list=is_list, may_have_fractions=may_have_fractions)
 
 
-def _fits_a_float(value: Any) -> bool:
-    if isinstance(value, list):
-        return all(map(_fits_a_float, value))
-    return isinstance(value, float | Decimal) or (type(value) is int and abs(value) <= _LARGEST_EXACT_INTEGER)
+def _suit_a_float(values: list[Any]) -> bool:
+    """Whether the first value is a number, and none is an integer that a 64-bit float would change."""
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    if not isinstance(items[0], int | float | Decimal) or isinstance(items[0], bool):
+        return False
+    return not any(isinstance(item, int) and abs(item) > _LARGEST_EXACT_INTEGER for item in items)
 
 
 def _look_like_vectors(name: str, lists: list[list[Any]]) -> bool:

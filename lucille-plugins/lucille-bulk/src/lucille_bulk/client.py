@@ -61,7 +61,10 @@ def describe_refusal(error: object) -> str:
     if not isinstance(error, dict):
         return str(error)
     described = ": ".join(str(error[key]) for key in ("type", "reason") if error.get(key))
-    return f"{described} ({describe_refusal(error['caused_by'])})" if "caused_by" in error else described
+    # A failed search may give its reason only as a root cause.
+    causes = [error["caused_by"]] if "caused_by" in error else error.get("root_cause", ())
+    cause = next((text for text in map(describe_refusal, causes) if text != described), None)
+    return f"{described} ({cause})" if cause else described
 
 
 def check_complete(answer: dict[str, Any]) -> None:

@@ -91,7 +91,7 @@ class Schema:
         inherited = present.notes.get(DEFERRED, {}).get(field.name, {})
         if (mapping := present.fields().get(field.name)) is not None:
             if problem := _problem(field, mapping, vectors):
-                can_rebuild = mapping.get("type") in (*FLOAT_TYPES, vectors.field_type)
+                can_rebuild = mapping.get("type") in (*FLOAT_TYPES, vectors.field_type) and mapping.get("index", True)
                 raise self._unsearchable(field, problem, can_rebuild=can_rebuild)
         elif inherited.get("type") == vectors.field_type:
             self._put(present, {field.name: inherited | {vectors.length_key: field.length}})
@@ -153,6 +153,8 @@ def _problem(field: NewField, mapping: dict[str, Any], vectors: VectorSupport) -
     """Why a field with this mapping cannot search the vectors, if it cannot."""
     if (kind := mapping.get("type", "object")) != vectors.field_type:
         return f"the field is mapped as {kind}"
+    if not mapping.get("index", True):
+        return "the field is mapped with index: false"
     if (length := int(mapping.get(vectors.length_key, field.length))) != field.length:
         return f"they have {field.length} numbers, and it takes {length}"
     return None

@@ -282,6 +282,12 @@ class BulkContract(SearchEngineContract):
         [index] = self.indexes().values()
         assert [index["mappings"]["properties"][name]["type"] for name in ("price", "unused")] == ["float", "double"]
 
+    def test_a_failed_search_gives_the_servers_reason(self, searchable: Indexer) -> None:
+        if (field := self.searched_vector_field) is None:
+            pytest.skip("it searches only by words")
+        with pytest.raises(IndexerError, match="dimension"):
+            searchable.search(SearchQuery(vector=[1.0, 0.0], vector_field=field))
+
     def test_vectors_may_be_declared_as_only_stored(self, indexer: Indexer, proxy: FaultProxy) -> None:
         self.request("PUT", f"/{self.index}/_mapping", {"properties": {"embeddings": {"type": "float"}}})
         documents = [{"id": "a", "embeddings": [0.5, 0.25]}]
