@@ -12,7 +12,14 @@ from lucille_testing.contracts.search_engine import IDS
 from lucille_testing.http_fakes import FakeServer, FaultProxy, Response
 from lucille_testing.servers.solr import Solr
 
-FIELDS = {"title": "text_general", "shelf": "string", "pages": "pint", "v": "vector", "run_id": "string"}
+FIELDS = {
+    "title": "text_general",
+    "shelf": "string",
+    "pages": "pint",
+    "price": "plong",
+    "v": "vector",
+    "run_id": "string",
+}
 MARKER = {"deletionMarkerField": "gone_b", "deletionMarkerFieldValue": "true"}
 
 
@@ -53,11 +60,29 @@ class SolrContract(SearchEngineContract):
         self.ingest(indexer, proxy.url, [{"id": "east", "v": [1.0, 0.0]}, {"id": "north", "v": [0.0, 1.0]}])
         assert self.select(q="{!knn f=v topK=1}[0.1,0.9]")["docs"][0]["id"] == "north"
 
-    def test_no_fraction_is_cut_off(self, indexer, proxy):
+    def test_no_number_is_changed(self, indexer, proxy):
         documents = [{"id": "a", "cost": 4, "size_i": 1.0}, {"id": "b", "cost": 4.5}, {"id": "c", "size_i": 1.5}]
-        [failure] = self.ingest(indexer, proxy.url, documents).failures
-        assert (failure.id, '"size_i" has a fraction' in failure.reason) == ("c", True)
-        assert {doc["id"]: doc["cost"] for doc in self.select()["docs"]} == {"a": [4], "b": [4.5]}
+        documents += [{"id": "d", "cost": "7"}, {"id": "e", "cost": 2**60 + 1}, {"id": "f", "serial_l": 2**70}]
+        failures = self.ingest(indexer, proxy.url, documents).failures
+        assert {each.id: each.reason.split('"')[1] for each in failures} == {
+            "c": "size_i",
+            "e": "cost",
+            "f": "serial_l",
+        }
+        assert {doc["id"]: doc["cost"] for doc in self.select()["docs"]} == {"a": [4], "b": [4.5], "d": [7]}
+
+    def test_a_long_query_is_cut_to_its_first_words_and_a_day_finds_its_date(self, started):
+        self.write(
+            started, self.upsert(started, "a", day_dt="2024-01-02T00:00:00Z", **{f"f{n}_t": "w0" for n in range(30)})
+        )
+        started.commit()
+        assert self.found(started, text=" ".join(f"w{number}" for number in range(100))) == ["a"]
+        assert self.found(started, filters={"day_dt": ["2024-01-02"]}) == ["a"]
+
+    def test_the_dynamic_fields_of_every_shard_are_searched(self, started):
+        self.write(started, *(self.upsert(started, name, **{f"only_{name}_t": "lemur"}) for name in "abcdef"))
+        started.commit()
+        assert sorted(self.found(started, text="lemur")) == list("abcdef")
 
     def test_an_id_may_have_32766_bytes(self, indexer, proxy):
         [failure] = self.ingest(indexer, proxy.url, [{"id": "b" * 32_767}, {"id": "a" * 32_766}]).failures

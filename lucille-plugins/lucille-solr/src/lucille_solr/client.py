@@ -102,6 +102,8 @@ def _reason(error: object) -> str | None:
     # The Schema API says only "error processing commands" in its message.
     details = [each for each in error.get("details", ()) if isinstance(each, dict)]
     messages = [message.strip() for each in details for message in each.get("errorMessages", ())]
+    # Of another shard's error, the message has only that shard's address.
+    messages += filter(None, (_reason(each.get("remoteError")) for each in details))
     return "; ".join(messages) or error.get("msg")
 
 

@@ -24,7 +24,7 @@ from lucille import (
 from lucille_solr import cloud, placement, reading
 from lucille_solr.client import NOT_FOUND, SolrClient, collection_path
 from lucille_solr.core_marks import CoreMarks
-from lucille_solr.fractions import FractionGuard
+from lucille_solr.number_guard import NumberGuard
 from lucille_solr.queries import Queries
 from lucille_solr.schema import add_fields
 from lucille_solr.settings import SolrSettings
@@ -81,7 +81,7 @@ class SolrIndexer(SolrSettings, Indexer):
         self._new_fields = cache(
             lambda collection, of_children: NewFields(self.context.indexing, of_children=of_children)
         )
-        self._fractions = cache(partial(FractionGuard, self._client))
+        self._number_guards = cache(partial(NumberGuard, self._client))
         self._successor: str | None = None
         may_be_core = self.collection is not None and not self.use_cloud_client
         self._core_marks = CoreMarks(self._client, str(self.collection)) if may_be_core else None
@@ -131,7 +131,7 @@ class SolrIndexer(SolrSettings, Indexer):
             except ValueError as error:
                 failures.append(Failure(position, str(error)))
         self._add_new_fields(collection, list(upserts.values()))
-        for position, reason in self._fractions(collection).refusals(upserts).items():
+        for position, reason in self._number_guards(collection).refusals(upserts).items():
             failures.append(Failure(position, reason))
             del upserts[position], adds[position]
         if adds:
@@ -148,7 +148,6 @@ class SolrIndexer(SolrSettings, Indexer):
             found = finder.find(upserts)
             if guessed_wrong := [field for field in found if field.kind != "other"]:
                 add_fields(self._client, collection, guessed_wrong)
-            self._fractions(collection).watch(found)
             finder.remember(found)
 
     def _find_places(self, name: str) -> list[placement.Collection]:
@@ -292,7 +291,17 @@ class SolrIndexer(SolrSettings, Indexer):
     def search(self, query: SearchQuery) -> list[Hit]:
         if self.collection is None:
             raise IndexerError("no collection is named: set solr.defaultCollection, or add the core to solr.url")
-        return reading.search(self._client, self.collection, query)
+        return reading.search(self._client, self.collection, query, self._leading_cores() if query.text else [])
+
+    def _leading_cores(self) -> list[str]:
+        try:
+            states = self._cloud_states(self.collection)
+        except IndexerError as error:
+            if error.status != 403:  # A user who may search need not be allowed to see the cluster.
+                raise
+            return []
+        shards = [shard for state in states.values() for shard in state["shards"].values()]
+        return [each["core"] for shard in shards for each in shard["replicas"].values() if each.get("leader") == "true"]
 
     def begin_rebuild(self) -> str:
         if not (self.use_cloud_client and self.collection):

@@ -1,5 +1,6 @@
 """Lists and searches the documents of a collection."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from lucille_solr.schema import Schema
 
 _PAGE_SIZE = 5000
 _UNSEARCHED = ("parent_id", "run_id", "readers", "citation", "file_content")
+_TOO_MANY_CLAUSES = re.compile("maxClauseCount|too many (nested )?clauses", re.IGNORECASE)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ALWAYS_LISTS = ("headings", "readers")
 # Solr refuses a whole query for a value that the field's class cannot parse.
 _SPELLINGS = {
@@ -41,7 +44,8 @@ def have_children(client: SolrClient, collection: str, ids: Sequence[str], queri
     return False
 
 
-def search(client: SolrClient, collection: str, query: SearchQuery) -> list[Hit]:
+def search(client: SolrClient, collection: str, query: SearchQuery, cores: Sequence[str]) -> list[Hit]:
+    """`cores` has a core of each shard, and is empty for standalone Solr."""
     schema = Schema.read(client, collection)
     filters = [_filter(schema, name, values) for name, values in query.filters.items()]
     if None in filters:
@@ -51,23 +55,30 @@ def search(client: SolrClient, collection: str, query: SearchQuery) -> list[Hit]
             raise IndexerError(f'the collection {collection} has no vector field "{field}"')
         question = local_query("knn", f=field, topK=str(query.limit), v=to_json(list(query.vector)).decode())
     elif query.text is not None:
-        if not query.text.strip() or not (fields := _text_fields(client, collection, schema)):
+        if not query.text.strip() or not (fields := _text_fields(client, [collection, *cores], schema)):
             return []
         # With no operators, this parser takes the whole text as words. It would still take a lone * for everything.
         question = local_query("simple", qf=" ".join(fields), v=f"{query.text} .", **{"q.operators": "", "q.op": "OR"})
     else:
         question = "*:*"
-    found = client.select(collection, q=question, fq=filters, fl="*,score", rows=query.limit)["response"]["docs"]
+    try:
+        found = client.select(collection, q=question, fq=filters, fl="*,score", rows=query.limit)["response"]["docs"]
+    except IndexerError as error:
+        # Each word makes a clause for each field.
+        if len(words := (query.text or "").split()) < 2 or not _TOO_MANY_CLAUSES.search(str(error)):
+            raise
+        return search(client, collection, dataclasses.replace(query, text=" ".join(words[: len(words) // 2])), cores)
     return [Hit(str(doc[schema.key]), doc.pop("score"), _stored_fields(schema, doc)) for doc in found]
 
 
-def _text_fields(client: SolrClient, collection: str, schema: Schema) -> list[str]:
+def _text_fields(client: SolrClient, cores: Sequence[str], schema: Schema) -> list[str]:
     names = set(schema.field_names())
-    try:  # Only the index itself knows which dynamic fields are in use.
-        names.update(client.call("GET", f"{collection_path(collection)}/admin/luke", numTerms=0).get("fields", ()))
-    except IndexerError as error:
-        if error.status not in (403, 404):
-            raise
+    for core in cores:  # Only a shard's index knows which dynamic fields are in use there.
+        try:
+            names.update(client.call("GET", f"{collection_path(core)}/admin/luke", numTerms=0).get("fields", ()))
+        except IndexerError as error:
+            if error.status not in (403, 404):
+                raise
     return sorted(
         name
         for name in names
@@ -88,6 +99,8 @@ def _filter(schema: Schema, name: str, values: Sequence[str]) -> str | None:
         if (copy := schema.string_copy_of(field)) is None:
             raise IndexerError(f'cannot filter by "{name}", which Solr keeps only as words: make it a string field')
         field = copy
+    if schema.is_of_class(field, "DatePointField", "TrieDateField"):  # Solr stores a day as its midnight.
+        values = [f"{value}T00:00:00Z" if _DAY.fullmatch(value) else value for value in values]
     for classes, spelling in _SPELLINGS.items():
         if schema.is_of_class(field, *classes):
             values = [value for value in values if re.fullmatch(spelling, value)]

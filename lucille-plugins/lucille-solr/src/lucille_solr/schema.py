@@ -69,6 +69,8 @@ def add_fields(client: SolrClient, collection: str, fields: Sequence[NewField]) 
                 raise
             refusal = error
         schema = Schema.read(client, collection)
+    if "already exists" in str(refusal) and _commands(schema, fields):
+        raise IndexerError(f"the schema of {collection} does not yet show a field that was just added", retryable=True)
     for field in fields:
         if field.kind == "vector":
             _check_vector(schema, collection, field, refusal)
