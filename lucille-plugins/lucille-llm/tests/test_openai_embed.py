@@ -256,6 +256,7 @@ def test_a_server_that_is_slow_or_gone_is_named():
         ({"apiKey": " "}, "one line"),
         ({"apiKey": "hunter2\nmore"}, "one line"),
         ({"baseUrl": "localhost:11434"}, "http://"),
+        ({"baseUrl": "http://localhost:11434\n"}, "http://"),
         ({"baseUrl": "http://user:hunter2@localhost:port"}, "http://"),
     ],
 )

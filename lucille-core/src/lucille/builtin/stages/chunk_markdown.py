@@ -1,5 +1,6 @@
 """The ChunkMarkdown stage."""
 
+import contextlib
 import functools
 import hashlib
 import re
@@ -167,6 +168,7 @@ def _tokens_module() -> ModuleType:
     from importlib.metadata import entry_points  # It is slow to import, and most lanes do without it.
 
     for point in entry_points(group="lucille.tokenizers", name="embeddings"):
-        module: ModuleType = point.load()
-        return module
+        with contextlib.suppress(ImportError):
+            module: ModuleType = point.load()
+            return module
     raise ConfigError(f"sizes in tokens need lucille-embeddings. {lucille.install_hint('embeddings')}")
