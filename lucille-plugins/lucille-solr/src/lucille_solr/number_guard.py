@@ -6,16 +6,12 @@ from typing import Any
 
 from lucille import NewField, Upsert
 from lucille_solr.client import SolrClient
-from lucille_solr.schema import add_fields
+from lucille_solr.schema import DOUBLE_CLASSES, INT_CLASSES, LONG_CLASSES, add_fields
 
 Number = int | float | Decimal
 
 _INT, _LONG = 2**31, 2**63
-_KINDS = {
-    "int": ("IntPointField", "TrieIntField"),
-    "long": ("LongPointField", "TrieLongField"),
-    "double": ("DoublePointField", "TrieDoubleField"),
-}
+_KINDS = {"int": INT_CLASSES, "long": LONG_CLASSES, "double": DOUBLE_CLASSES}
 
 
 class NumberGuard:

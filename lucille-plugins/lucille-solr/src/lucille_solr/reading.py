@@ -1,14 +1,13 @@
 """Lists and searches the documents of a collection."""
 
-import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from lucille import Hit, IndexerError, SearchQuery, StoredId, to_json
 from lucille_solr.client import SolrClient, collection_path
 from lucille_solr.queries import IDS_A_QUERY, Queries, any_of, local_query
-from lucille_solr.schema import Schema
+from lucille_solr.schema import DATE_CLASSES, DOUBLE_CLASSES, FLOAT_CLASSES, INT_CLASSES, LONG_CLASSES, Schema
 
 _PAGE_SIZE = 5000
 _UNSEARCHED = ("parent_id", "run_id", "readers", "citation", "file_content")
@@ -17,10 +16,10 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ALWAYS_LISTS = ("headings", "readers")
 # Solr refuses a whole query for a value that the field's class cannot parse.
 _SPELLINGS = {
-    ("IntPointField", "TrieIntField"): r"-?\d{1,9}|-?1\d{9}",
-    ("LongPointField", "TrieLongField"): r"-?\d{1,18}|-?[1-8]\d{18}",
-    ("FloatPointField", "DoublePointField", "TrieFloatField", "TrieDoubleField"): r"-?\d+(\.\d+)?([eE][-+]?\d+)?",
-    ("DatePointField", "TrieDateField"): r"\d{4}-\d\d-\d\dT[\d:.]+Z",
+    INT_CLASSES: r"-?\d{1,9}|-?1\d{9}",
+    LONG_CLASSES: r"-?\d{1,18}|-?[1-8]\d{18}",
+    FLOAT_CLASSES + DOUBLE_CLASSES: r"-?\d+(\.\d+)?([eE][-+]?\d+)?",
+    DATE_CLASSES: r"\d{4}-\d\d-\d\dT[\d:.]+Z",
     ("BoolField",): "true|false",
 }
 
@@ -45,30 +44,38 @@ def have_children(client: SolrClient, collection: str, ids: Sequence[str], queri
 
 
 def search(client: SolrClient, collection: str, query: SearchQuery, cores: Sequence[str]) -> list[Hit]:
-    """`cores` has a core of each shard, and is empty for standalone Solr."""
+    """The best hits for a query. `cores` has a core of each shard, and is empty for standalone Solr."""
     schema = Schema.read(client, collection)
     filters = [_filter(schema, name, values) for name, values in query.filters.items()]
     if None in filters:
         return []
+
+    def ask(question: str) -> Any:
+        return client.select(collection, q=question, fq=filters, fl="*,score", rows=query.limit)["response"]["docs"]
+
     if query.vector is not None:
         if not schema.is_of_class(field := str(query.vector_field), "DenseVectorField"):
             raise IndexerError(f'the collection {collection} has no vector field "{field}"')
-        question = local_query("knn", f=field, topK=str(query.limit), v=to_json(list(query.vector)).decode())
+        found = ask(local_query("knn", f=field, topK=str(query.limit), v=to_json(list(query.vector)).decode()))
     elif query.text is not None:
         if not query.text.strip() or not (fields := _text_fields(client, [collection, *cores], schema)):
             return []
-        # With no operators, this parser takes the whole text as words. It would still take a lone * for everything.
-        question = local_query("simple", qf=" ".join(fields), v=f"{query.text} .", **{"q.operators": "", "q.op": "OR"})
+        found = _ask_for_words(ask, query.text, fields)
     else:
-        question = "*:*"
-    try:
-        found = client.select(collection, q=question, fq=filters, fl="*,score", rows=query.limit)["response"]["docs"]
-    except IndexerError as error:
-        # Each word makes a clause for each field.
-        if len(words := (query.text or "").split()) < 2 or not _TOO_MANY_CLAUSES.search(str(error)):
-            raise
-        return search(client, collection, dataclasses.replace(query, text=" ".join(words[: len(words) // 2])), cores)
+        found = ask("*:*")
     return [Hit(str(doc[schema.key]), doc.pop("score"), _stored_fields(schema, doc)) for doc in found]
+
+
+def _ask_for_words(ask: Callable[[str], Any], text: str, fields: Sequence[str]) -> Any:
+    """The documents with any of the words. Each makes a clause for each field, so a long text is halved to fit."""
+    # With no operators, this parser takes the whole text as words. It would still take a lone * for everything.
+    question = local_query("simple", qf=" ".join(fields), v=f"{text} .", **{"q.operators": "", "q.op": "OR"})
+    try:
+        return ask(question)
+    except IndexerError as error:
+        if len(words := text.split()) < 2 or not _TOO_MANY_CLAUSES.search(str(error)):
+            raise
+        return _ask_for_words(ask, " ".join(words[: len(words) // 2]), fields)
 
 
 def _text_fields(client: SolrClient, cores: Sequence[str], schema: Schema) -> list[str]:
@@ -99,7 +106,7 @@ def _filter(schema: Schema, name: str, values: Sequence[str]) -> str | None:
         if (copy := schema.string_copy_of(field)) is None:
             raise IndexerError(f'cannot filter by "{name}", which Solr keeps only as words: make it a string field')
         field = copy
-    if schema.is_of_class(field, "DatePointField", "TrieDateField"):  # Solr stores a day as its midnight.
+    if schema.is_of_class(field, *DATE_CLASSES):  # Solr stores a day as its midnight.
         values = [f"{value}T00:00:00Z" if _DAY.fullmatch(value) else value for value in values]
     for classes, spelling in _SPELLINGS.items():
         if schema.is_of_class(field, *classes):

@@ -9,6 +9,13 @@ from typing import Any
 from lucille import IndexerError, NewField
 from lucille_solr.client import SolrClient, collection_path
 
+# The endings of the field classes for each kind of value, for `Schema.is_of_class`.
+INT_CLASSES = ("IntPointField", "TrieIntField")
+LONG_CLASSES = ("LongPointField", "TrieLongField")
+FLOAT_CLASSES = ("FloatPointField", "TrieFloatField")
+DOUBLE_CLASSES = ("DoublePointField", "TrieDoubleField")
+DATE_CLASSES = ("DatePointField", "TrieDateField")
+
 
 @dataclass(frozen=True)
 class Schema:
