@@ -1,4 +1,7 @@
-"""The marker on the document that `publisher.delete` sends. It is an object, so no source's data can forge it."""
+"""The marker on the document that `publisher.delete` sends. It is an object, so no source's data can forge it.
+
+It stands in the flag of a skipped document, so that the stages leave the document alone.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -45,7 +45,7 @@ def recover_recipe(fields: Mapping[str, Any], title: str, other_text: str) -> st
         recipe = replace(recipe, title_fields=tuple(sorted(title_fields)))
     by_default = {name for name in numbers | words if _DEFAULTS.is_searched(name) or name in _NO_LONGER_SEARCHED}
     if search_fields != by_default | title_fields:
-        recipe = replace(recipe, search_fields=tuple(sorted(search_fields)) or ("",))  # None would mean all fields.
+        recipe = replace(recipe, search_fields=tuple(sorted(search_fields)) or ("",))  # () would mean all fields.
     finder = TextFinder(recipe)
 
     def is_skipped(place: Place, value: object) -> bool:

@@ -248,7 +248,10 @@ def execute(connector: Connector, publisher: Publisher, changed_paths: Sequence[
 
 
 def _post_execute(session: Session, connector: Connector, result: ConnectorResult) -> None:
-    """Calls `post_execute`, unless too many documents failed or this is a rebuild."""
+    """Calls `post_execute`, unless too many documents failed or this is a rebuild.
+
+    It may mark the source as done, which in those cases it is not.
+    """
     if not session.target.is_live:
         return
     if session.result.failed <= session.failures_allowed():

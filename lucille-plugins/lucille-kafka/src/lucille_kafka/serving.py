@@ -36,8 +36,8 @@ def serve(role: Role, config: RunConfig, pipeline: str, heartbeat: Path | None) 
     spec = replace(session.lane_spec(config.pipelines[pipeline], None), run_id=None)
     sync = None
     if role is Role.WORKER_INDEXER:  # Only here are a document and the index in one place.
-        choice = stale_children_of_stream(session.sync, f"stream {pipeline}", ConnectorResult(pipeline))
-        spec, sync = replace(spec, claims=choice.claims), choice.start()
+        mode = stale_children_of_stream(session.sync, f"stream {pipeline}", ConnectorResult(pipeline))
+        spec, sync = replace(spec, claims=mode.claims), mode.start()
     errors: list[str] = []
     service = Service(role, spec, indexing, errors.append, sync=sync)
     signals = StopSignals(silent=config.log.format == "json")

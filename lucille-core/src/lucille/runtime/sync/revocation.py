@@ -12,7 +12,7 @@ from lucille.state.statements import ROWS_A_STATEMENT, execute_for_values
 
 
 class Revoker:
-    """Empties the `readers` field of some items' indexed documents, so that no search finds them.
+    """Empties the `readers` field of some items' indexed documents, so that no reader's filter finds them.
 
     It works before their new versions are published, so that the old ones are hidden however the run then ends.
     `claiming` keeps the lanes from announcing a write meanwhile, and `before_write` precedes a change to the index.
